@@ -1,0 +1,90 @@
+"""The classifier that every backbone is built into."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Network(nn.Module):
+    """`first` maps images to a hidden tensor, `second` maps that to pooled features, `head` those to logits."""
+
+    def __init__(
+        self, first: nn.Module, second: nn.Module, *, channels: int, features: int, classes: int, channel_axis: int = 1
+    ) -> None:
+        super().__init__()
+        self.first = first
+        self.second = second
+        self.head: nn.Module = nn.Linear(features, classes)
+        self.channels = channels  # of the hidden tensor, along `channel_axis`
+        self.channel_axis = channel_axis
+        self.features = features
+        self.classes = classes
+        self.feedback: nn.Linear | None = None
+        self.null_input = 0.0
+        self.pinned_mode: bool | None = None
+
+    def add_feedback(self, null_input: float) -> None:
+        """Give the network IDER's second input. `null_input` fills it when there is nothing to feed back."""
+        if self.feedback is None:
+            self.feedback = nn.Linear(self.classes, self.channels)
+            self.null_input = null_input
+
+    def finish(self, hidden: Tensor, feedback: Tensor | None = None) -> Tensor:
+        """Pooled features from the first half's output."""
+        if self.feedback is not None:
+            if feedback is None:
+                feedback = torch.full((1, self.classes), self.null_input, device=hidden.device)
+            shape = [len(feedback)] + [1] * (hidden.ndim - 1)
+            shape[self.channel_axis] = self.channels
+            with torch.autocast(hidden.device.type, enabled=False):
+                offset = F.leaky_relu(self.feedback(feedback))
+            hidden = hidden + offset.view(shape).to(hidden.dtype)
+        return self.second(hidden)
+
+    def forward(self, images: Tensor, feedback: Tensor | None = None) -> Tensor:
+        return self.head(self.finish(self.first(images), feedback))
+
+    def frozen_copy(self, *, batch_statistics: bool) -> Self:
+        """A copy without gradients, which stays in train mode or in eval mode whatever its owner is set to."""
+        twin = copy.deepcopy(self).requires_grad_(False)
+        twin.pinned_mode = batch_statistics
+        return twin.train()
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(mode if self.pinned_mode is None else self.pinned_mode)
+
+    @contextmanager
+    def in_mode(self, *, training: bool) -> Iterator[None]:
+        """Set the mode for a while, even if it is pinned."""
+        before = self.training
+        super().train(training)
+        try:
+            yield
+        finally:
+            super().train(before)
+
+
+class MeanPool(nn.Module):
+    """Global average pooling. Adaptive pooling's CUDA backward is not deterministic; that of a mean is."""
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return hidden.permute(0, 2, 3, 1).mean(dim=(1, 2))
+
+
+@contextmanager
+def repeated_statistics(module: nn.Module, times: int) -> Iterator[None]:
+    """Let one pass move BatchNorm's running statistics as far as `times` identical passes would; 0 freezes them."""
+    layers = [layer for layer in module.modules() if isinstance(layer, nn.BatchNorm2d)] if times != 1 else []
+    momenta = [(layer, layer.momentum) for layer in layers if layer.momentum is not None]
+    for layer, momentum in momenta:
+        layer.momentum = 1 - (1 - momentum) ** times
+    try:
+        yield
+    finally:
+        for layer, momentum in momenta:
+            layer.momentum = momentum

@@ -1,0 +1,1 @@
+"""From files to tasks: sources, the decode cache, scenarios and augmentation."""

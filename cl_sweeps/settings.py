@@ -1,0 +1,165 @@
+"""The types and limits of every setting. Defaults live in `conf`, not here."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from cl_sweeps.errors import SettingError
+
+Count = Annotated[int, Field(ge=1)]
+Natural = Annotated[int, Field(ge=0)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Probability = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+STRICT = ConfigDict(strict=True, allow_inf_nan=False)
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(**STRICT, extra="forbid", frozen=True)
+
+
+class Source(Model):
+    """Where images come from. Only the content that this leads to names a run."""
+
+    name: str
+    path: str | None
+    shape: list[Count] | None  # height, width, channels that the benchmark expects
+    classes: Count | None
+    image_size: Annotated[int, Field(ge=4, le=512)] | None
+
+
+class Gcil(Model):
+    weighting: Literal["uniform", "longtail"]
+    phase_size: Count
+    max_classes: Count
+    seed: Natural
+
+
+class Stream(Model):
+    """How the images are split into tasks."""
+
+    tasks: Count | list[Count]
+    class_order: Natural | list[Natural] | None
+    joint: bool
+    gcil: Gcil | None
+    keep: Annotated[float, Field(gt=0, le=1)]
+    keep_per_class: Count | None
+    validation: Share
+    test_share: Annotated[float, Field(gt=0, lt=1)]
+    split_seed: Natural
+
+
+class Transform(Model):
+    mean: list[float] | None
+    std: list[Positive] | None
+    pad: Annotated[int, Field(ge=0, le=32)]
+    flip: bool
+
+
+class Optimizer(Model):
+    name: Literal["sgd", "adam"]
+    momentum: Share
+    weight_decay: NonNegative
+    restart: bool
+    milestones: list[Probability]
+    decay: Positive
+
+
+class Settings(Model):
+    """Everything that decides a run's result, apart from the data's content and the code."""
+
+    method: str
+    addon: str
+    benchmark: str
+    scale: str
+    weight: float | None = Field(alias="lambda")
+    seed: Natural
+    buffer: Natural | None
+    memory: str | None
+    epochs: Annotated[int, Field(ge=1, le=100_000)]
+    lr: Positive
+    batch_size: Annotated[int, Field(ge=1, le=65_536)]
+    replay_size: Annotated[int, Field(ge=1, le=65_536)] | None
+    drop_last: bool
+    precision: Literal["fp32", "bf16"]
+    compile: bool
+    readout: str
+    stream: Stream
+    transform: Transform
+    optimizer: Optimizer
+    backbone: dict[str, Any]
+    strategies: dict[str, dict[str, Any]]
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump(by_alias=True)
+
+
+class Execution(Model):
+    """How a run is carried out. None of this changes more than rounding."""
+
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
+    threads: Annotated[int, Field(ge=1, le=1024)] | None
+    graphs: bool
+    eval_every: Natural
+    diagnostics_every: Natural | None
+    checkpoint_seconds: NonNegative
+
+
+class Wandb(Model):
+    mode: Literal["auto", "online", "offline", "disabled"]
+    project: str
+    entity: str | None
+
+
+class SweepOptions(Model):
+    """What all the jobs of one command share."""
+
+    store: str
+    workers: Annotated[int, Field(ge=1, le=1024)] | None
+    runs_per_gpu: Annotated[int, Field(ge=1, le=16)]
+    dry_run: bool
+    force: bool
+    report: bool | None
+    wandb: Wandb
+
+
+M = TypeVar("M", bound=Model)
+
+# Where the name that users type differs from a field's place in the models.
+TYPED_AS = {
+    "stream.tasks": "tasks",
+    "stream.class_order": "class_order",
+    "stream.validation": "validation",
+    "stream.test_share": "data.test_share",
+    "stream.split_seed": "data.split_seed",
+    "stream.gcil": "benchmark.gcil",
+    "transform": "benchmark.transform",
+    "image_size": "data.image_size",
+}
+REMEDIES = {
+    "device": "use auto, cpu, cuda or cuda:N",
+    "precision": "use auto, bf16 or fp32",
+    "tasks": "give a number of tasks, or a list of their class counts such as 'tasks=[4,2,2,2]'",
+    "class_order": "give a seed, or a list of all class numbers such as 'class_order=[2,0,1]'",
+}
+
+
+def explain(error: ValidationError, prefix: str = "") -> SettingError:
+    """The first of pydantic's complaints, under the name that the user typed."""
+    first = error.errors()[0]
+    name = ".".join(map(str, first["loc"]))
+    for field, typed in TYPED_AS.items():
+        if not prefix and name.startswith(field):
+            name = typed if typed in REMEDIES else typed + name.removeprefix(field)
+    remedy = REMEDIES.get(name) or first["msg"].replace("Input should", "it should")
+    value = "" if first["type"].startswith("missing") else f"={first['input']}"
+    return SettingError(f"{prefix}{name}{value} is not valid: {remedy}.")
+
+
+def validated(model: type[M], values: dict[str, Any]) -> M:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise explain(error) from None
