@@ -1,0 +1,1 @@
+"""One idea per file. `conf/method` combines them; no other part of the package imports them."""

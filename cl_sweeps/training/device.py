@@ -1,0 +1,90 @@
+"""Putting a run on its device, alone or beside others.
+
+Runs that share a GPU are threads, each with a CUDA stream. They take turns on the host, and give their turn up only
+to replay graphs or to wait. So whatever is global to the process (random generators, graph capture, Lightning) is
+used by one run at a time, while their kernels overlap.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import lru_cache
+
+import torch
+from lightning.pytorch.accelerators import CPUAccelerator, CUDAAccelerator
+from lightning.pytorch.strategies import SingleDeviceStrategy
+
+_turn = threading.Lock()
+_thread = threading.local()
+
+
+@contextmanager
+def running_on(device: torch.device, threads: int) -> Iterator[None]:
+    """Hold the host's turn, with deterministic kernels and true float32, and restore the process's settings after."""
+    with _turn:
+        previous_threads = torch.get_num_threads()
+        torch.set_num_threads(threads)
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+            torch.backends.cudnn.deterministic = True
+            torch.backends.cudnn.benchmark = False
+            torch.backends.cudnn.allow_tf32 = False
+        _thread.has_turn = True
+        try:
+            with (
+                torch.cuda.stream(thread_stream(threading.get_ident(), device))
+                if device.type == "cuda"
+                else nullcontext()
+            ):
+                yield
+        finally:
+            _thread.has_turn = False
+            torch.set_num_threads(previous_threads)
+
+
+@lru_cache
+def thread_stream(thread: int, device: torch.device) -> torch.cuda.Stream:
+    """One stream for all of a thread's runs: the allocator reuses memory only within a stream."""
+    return torch.cuda.Stream(device)
+
+
+@contextmanager
+def others_may_run() -> Iterator[None]:
+    if not getattr(_thread, "has_turn", False):
+        yield
+        return
+    _turn.release()
+    try:
+        yield
+    finally:
+        _turn.acquire()
+
+
+def seed_torch(seed: int, device: torch.device) -> None:
+    """`torch.manual_seed` without its walk over every other kind of device."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
+
+
+class SharedCuda(CUDAAccelerator):
+    """Lightning frees every cuBLAS workspace around each fit, which other runs' graphs would still be using."""
+
+    def setup(self, trainer: object) -> None:
+        pass
+
+    def setup_device(self, device: torch.device) -> None:
+        pass
+
+    def teardown(self) -> None:
+        pass
+
+
+class StayOnDevice(SingleDeviceStrategy):
+    """Lightning moves the module and its optimisers to the CPU after each fit, and there is one fit per task."""
+
+    def __init__(self, device: torch.device) -> None:
+        super().__init__(device, accelerator=SharedCuda() if device.type == "cuda" else CPUAccelerator())
+
+    def teardown(self) -> None:
+        pass

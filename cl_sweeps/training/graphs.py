@@ -1,0 +1,35 @@
+"""Replay a task's steps as CUDA graphs, one for each shape of step."""
+
+import torch
+from torch import Tensor
+
+from cl_sweeps.training.plan import Shape
+from cl_sweeps.training.update import Update
+
+
+class Graphs:
+    """A shape's first step runs eagerly, which warms up kernels and lazy optimiser state; its second is captured."""
+
+    def __init__(self, update: Update) -> None:
+        self.update = update
+        self.warm: set[Shape] = set()
+        self.captured: dict[Shape, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
+        self.pool = torch.cuda.graph_pool_handle()  # can be shared, since no tensor made in a step outlives it
+
+    def ready(self, values: Tensor, shape: Shape) -> tuple[torch.cuda.CUDAGraph, Tensor] | None:
+        """The graph for this shape and the row that it reads; None if the step must run eagerly this time."""
+        found = self.captured.get(shape)
+        if found is None and shape in self.warm:
+            found = self.captured[shape] = self.capture(values.clone(), shape)
+        self.warm.add(shape)
+        return found
+
+    def capture(self, row: Tensor, shape: Shape) -> tuple[torch.cuda.CUDAGraph, Tensor]:
+        # `torch.cuda.graph` would wait for the whole device, and so for every run that shares it.
+        graph = torch.cuda.CUDAGraph()
+        graph.capture_begin(pool=self.pool, capture_error_mode="thread_local")
+        try:
+            self.update(row, shape)
+        finally:
+            graph.capture_end()
+        return graph, row

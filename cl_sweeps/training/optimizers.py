@@ -1,0 +1,33 @@
+"""The network's optimiser and its learning-rate schedule."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim import SGD, Adam, Optimizer
+
+from cl_sweeps.settings import Settings
+
+
+def make_optimizer(parameters: Iterable[Tensor], settings: Settings, lr: Tensor) -> Optimizer:
+    """The rate is a tensor that each step fills from the plan, so that a CUDA graph follows the schedule."""
+    options = settings.optimizer
+    if options.name == "adam":
+        return Adam(parameters, lr=lr, weight_decay=options.weight_decay, fused=True, capturable=lr.is_cuda)
+    return fused_sgd(parameters, lr=lr, momentum=options.momentum, weight_decay=options.weight_decay)
+
+
+def fused_sgd(parameters: Iterable[Tensor], *, lr: float | Tensor, momentum: float, weight_decay: float = 0) -> SGD:
+    optimizer = SGD(parameters, lr=lr, momentum=momentum, weight_decay=weight_decay, fused=True)
+    if momentum:  # The fused kernel needs all buffers or none, but some parameters get their first gradient late.
+        for parameter in optimizer.param_groups[0]["params"]:
+            optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+    return optimizer
+
+
+def learning_rates(settings: Settings, epoch: int, steps: int) -> np.ndarray:
+    """The rate at each step of an epoch. Milestones are shares of a task, so they scale with `epochs`."""
+    progress = (epoch + np.arange(steps) / steps) / settings.epochs
+    passed = np.searchsorted(sorted(settings.optimizer.milestones), progress, side="right")
+    return settings.lr * settings.optimizer.decay**passed

@@ -1,0 +1,95 @@
+"""The contract between the training core and a method's ideas."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from lightning.pytorch import Callback
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+if TYPE_CHECKING:
+    from cl_sweeps.training.evaluation import Evaluation
+    from cl_sweeps.training.learner import Learner
+    from cl_sweeps.training.plan import Plan
+    from cl_sweeps.training.step import Step
+
+Readout = Callable[["Step"], Tensor]
+
+
+@dataclass(frozen=True)
+class Term:
+    """One named part of the loss. With weight 0 it never runs; nor does it while a draw that it needs is empty."""
+
+    loss: Callable[[Step], Tensor]
+    weight: float = 1.0
+    replaces: bool = False  # take the place of an earlier strategy's term of the same name
+
+
+class Strategy(nn.Module, Callback):
+    """One idea, as a Lightning callback. Every hook is optional.
+
+    State lives in buffers, parameters and submodules, which are checkpointed. Other attributes are not, and on
+    resuming inside a task `begin_task` does not run again. Lightning's own hooks fire once per block of steps.
+    """
+
+    # True promises that the per-step hooks can be replayed as a CUDA graph: they read no tensor's value on the host,
+    # draw no torch random numbers, change no Python state, and take all that varies within a task from the plan.
+    capturable = False
+    name = ""  # its key under `strategies`, set by the learner
+
+    @property
+    def state_key(self) -> str:
+        return self.name
+
+    def build(self, learner: Learner) -> None:
+        """Allocate all state at its final size, on the CPU, without reading images. Raise SettingError to refuse."""
+
+    def begin_task(self, learner: Learner) -> None:
+        """Once per task, before anything else."""
+
+    def train_indices(self, learner: Learner, indices: np.ndarray) -> np.ndarray:
+        """The task's training set. It may hold the task's own images and those in the memory."""
+        return indices
+
+    def optimizers(self, learner: Learner) -> list[Optimizer]:
+        """New optimisers for this task. Parameters that none of them takes are trained with the network's."""
+        return []
+
+    def terms(self, learner: Learner) -> dict[str, Term]:
+        """This task's loss terms. Must not change any state."""
+        return {}
+
+    def plan(self, plan: Plan) -> None:
+        """Once per epoch: declare the memory draws and other random choices that the steps will use."""
+
+    def adjust_gradients(self, step: Step) -> None:
+        """Between the backward pass and the update."""
+
+    def after_step(self, step: Step) -> None:
+        """After the update, without gradients."""
+
+    def end_task(self, learner: Learner) -> None:
+        """Once per task, after the memory has taken its task-end items, and before evaluation."""
+
+    def prepare_readouts(self, learner: Learner) -> None:
+        """Before each evaluation: refresh the state that `readouts` use. Must not affect training."""
+
+    def readouts(self) -> dict[str, Readout]:
+        """Further ways to predict: each maps a step, whose main batch is test images, to scores for all classes."""
+        return {}
+
+    def probe(self, step: Step) -> dict[str, Tensor]:
+        """Scalars to log on diagnostic steps. Must use only passes that the terms have made."""
+        return {}
+
+    def measure(self, learner: Learner, evaluation: Evaluation) -> dict[str, float]:
+        """Diagnostics to log after a task, from its test images. Must not affect training."""
+        return {}
+
+    def check(self, learner: Learner) -> list[str]:
+        """Verify invariants after a task, raising TrainingError, and name those that were verified."""
+        return []
