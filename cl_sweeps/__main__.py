@@ -1,0 +1,8 @@
+"""python -m cl_sweeps method=icf lambda=0.1,1,5 seed=42,123,456 -m"""
+
+import sys
+
+from cl_sweeps.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,63 @@
+"""The command line. Exit status: 0 all runs finished, 1 some did not, 2 bad input, 128 + N ended by signal N."""
+
+import argparse
+import signal
+import sys
+from types import FrameType
+from unittest.mock import patch
+
+from hydra._internal.utils import get_args_parser
+
+from cl_sweeps.errors import SettingError
+from cl_sweeps.sweep.composer import Composer, hydra_errors, quote_paths
+
+
+def parser() -> argparse.ArgumentParser:
+    # Python 3.14 checks each help text, and one of Hydra 1.3's is a lazy object that fails the check.
+    with patch.object(argparse.ArgumentParser, "_check_help", lambda *_: None, create=True):
+        return get_args_parser()
+
+
+def exit_on_signal(number: int, frame: FrameType | None) -> None:
+    """Lightning would turn Ctrl-C into status 1 and SIGTERM into 0, and joblib would leave its workers behind."""
+    for name in (signal.SIGINT, signal.SIGTERM):  # so that a second signal cannot cut the clean-up short
+        signal.signal(name, signal.SIG_IGN)
+    raise SystemExit(128 + number)
+
+
+def main(argv: list[str]) -> int:
+    arguments = parser().parse_intermixed_args(argv)
+    arguments.overrides = quote_paths(arguments.overrides)
+    for name in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(name, exit_on_signal)
+    try:
+        composer = Composer(arguments.config_dir)
+        if show_information(composer, arguments):
+            return 0
+        from cl_sweeps.sweep.sweep import Sweep
+
+        sweep = Sweep(composer, arguments.overrides, multirun=arguments.multirun)
+        return 0 if sweep.run() else 1
+    except SettingError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+
+
+def show_information(composer: Composer, arguments: argparse.Namespace) -> bool:
+    """Hydra's own informational flags."""
+    if arguments.config_path or arguments.config_name or arguments.experimental_rerun:
+        raise SettingError("The main configuration is fixed. Add your own files with --config-dir.")
+    with hydra_errors():
+        if arguments.help:
+            composer.hydra.app_help("config", parser(), arguments)
+        elif arguments.hydra_help:
+            composer.hydra.hydra_help("config", parser(), arguments)
+        elif arguments.cfg:
+            composer.hydra.show_cfg("config", arguments.overrides, arguments.cfg, arguments.package, arguments.resolve)
+        elif arguments.info:
+            composer.hydra.show_info(arguments.info, "config", arguments.overrides)
+        elif arguments.shell_completion:
+            composer.hydra.shell_completion("config", arguments.overrides)
+        else:
+            return False
+    return True

@@ -1,0 +1,129 @@
+"""A digest of the code that trains a run, found without importing it."""
+
+import ast
+import hashlib
+import inspect
+import sys
+import sysconfig
+import textwrap
+import tokenize
+from collections.abc import Iterator
+from functools import lru_cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+
+from cl_sweeps.errors import SettingError
+from cl_sweeps.settings import Settings
+
+PACKAGE = Path(__file__).resolve().parents[1]
+CORE = (
+    "training/*.py",
+    "memory/*.py",
+    "data/augment.py",
+    "data/gcil.py",
+    "data/scenario.py",
+    "backbones/network.py",
+    "metrics.py",
+    "seeds.py",
+)
+OWN_PARTS = ("cl_sweeps.strategies.", "cl_sweeps.backbones.")
+LIBRARIES = tuple({Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")})
+
+
+def targets(settings: Settings) -> tuple[str, ...]:
+    return (settings.backbone["_target_"], *(spec["_target_"] for spec in settings.strategies.values()))
+
+
+class CodeReader:
+    """Reads each file once. A worker keeps one reader for life, so its digests are of the code that it imported."""
+
+    def __init__(self) -> None:
+        self.sources: dict[Path, str] = {}
+        self.digests: dict[tuple[str, ...], str] = {}
+
+    def digest(self, names: tuple[str, ...]) -> str:
+        """Of the core, the modules of the named objects, and the strategies and user's modules that those import."""
+        if names not in self.digests:
+            sources = [self.read(path) for pattern in CORE for path in sorted(PACKAGE.glob(pattern))]
+            files: dict[Path, None] = {}
+            for name in names:
+                module, _, attribute = name.rpartition(".")
+                if module == "__main__":
+                    sources.append(interactive_source(attribute))
+                elif path := find_module(module):
+                    self.follow(module, path, files)
+                else:
+                    raise SettingError(
+                        f"_target_ {name} was not found. Put its file in this folder or in --config-dir."
+                    )
+            sources += [self.read(path) for path in files]
+            self.digests[names] = hashlib.sha256("".join(map(structure, sources)).encode()).hexdigest()
+        return self.digests[names]
+
+    def read(self, path: Path) -> str:
+        if path not in self.sources:
+            try:
+                with tokenize.open(path) as file:
+                    self.sources[path] = file.read()
+                structure(self.sources[path])
+            except (SyntaxError, UnicodeDecodeError) as error:
+                raise SettingError(f"{path} is not valid Python: {error}.") from None
+        return self.sources[path]
+
+    def follow(self, module: str, path: Path, files: dict[Path, None]) -> None:
+        if path in files:
+            return
+        files[path] = None
+        package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+        for name in imported_names(self.read(path), package):
+            found = find_module(name)
+            if found is None or (name.partition(".")[0] == "cl_sweeps" and not name.startswith(OWN_PARTS)):
+                continue
+            same_package = name.partition(".")[0] == module.partition(".")[0]
+            if same_package or not any(found.is_relative_to(folder) for folder in LIBRARIES):
+                self.follow(name, found, files)
+
+
+def find_module(name: str) -> Path | None:
+    """A module's source file. `importlib.util.find_spec` would import its parents, and so torch."""
+    top, *rest = name.split(".")
+    spec = find_spec(top) if top and top != "__main__" else None
+    for part in rest:
+        if spec is None or not spec.submodule_search_locations:
+            return None
+        spec = PathFinder.find_spec(part, list(spec.submodule_search_locations))
+    return Path(spec.origin).resolve() if spec and spec.origin and spec.origin.endswith(".py") else None
+
+
+def imported_names(source: str, package: str) -> Iterator[str]:
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
+
+
+def interactive_source(name: str) -> str:
+    """The methods of a class defined in a script or a notebook, which has no importable file."""
+    found = getattr(sys.modules["__main__"], name)
+    functions = [member for member in vars(found).values() if inspect.isfunction(member)]
+    return "\n".join(textwrap.dedent(inspect.getsource(function)) for function in functions)
+
+
+@lru_cache(maxsize=1024)
+def structure(source: str) -> str:
+    """A digest of the syntax tree: comments, docstrings, layout and the Python version do not change it."""
+
+    def describe(value: object) -> str:
+        if isinstance(value, list):
+            return "".join(f"{text}," for text in map(describe, value) if text)
+        if not isinstance(value, ast.AST):
+            return "" if value is None else ascii(value)
+        if isinstance(value, ast.Expr) and isinstance(value.value, ast.Constant):
+            return ""
+        fields = "".join(f"{name}={text};" for name, field in ast.iter_fields(value) if (text := describe(field)))
+        return f"{type(value).__name__}({fields})"
+
+    return hashlib.sha256(describe(ast.parse(source)).encode()).hexdigest()

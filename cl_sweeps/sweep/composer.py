@@ -1,0 +1,178 @@
+"""Hydra's part: expand overrides into jobs, and compose each job's configuration."""
+
+import difflib
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from hydra import version
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf, flag_override
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from cl_sweeps.errors import SettingError
+
+PACKAGE = Path(__file__).resolve().parents[1]
+CONF = PACKAGE / "conf" if (PACKAGE / "conf" / "config.yaml").exists() else PACKAGE.parent / "conf"
+MAX_JOBS = 100_000
+GROUPS = ("method", "addon", "benchmark", "scale", "backbone", "study")
+AXES = ("lambda", "seed", "buffer")  # set on an already composed configuration: composing takes about 50 ms
+PATHS = ("store", "data.path")
+
+
+@dataclass(frozen=True)
+class Composed:
+    overrides: list[str]  # those that apply
+    unused: list[str]  # those for strategies that this method does not have
+    choices: dict[str, str]  # of each group
+    values: dict[str, Any]  # with interpolations resolved
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def quote_paths(overrides: list[str]) -> list[str]:
+    """Let a path be typed as it is. Hydra's grammar would refuse accents and brackets, and read 2024 as a number."""
+
+    def quote(override: str) -> str:
+        key, _, value = override.partition("=")
+        if key not in PATHS or not value or value[0] in "'\"" or value == "null" or "${" in value:
+            return override
+        paths = [value] if key == "store" or Path(value).expanduser().exists() else value.split(",")
+        return f"{key}=" + ",".join(QuotedString(path, Quote.single).with_quotes() for path in paths)
+
+    return [quote(override) for override in overrides]
+
+
+@contextmanager
+def hydra_errors() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        text = re.split(r"\n+(?:Config search path|See https)", str(error))[0]
+        if unknown := re.match(r"Could not override '([^']+)'\.\s+To append", text):
+            known = [*map(str, OmegaConf.load(CONF / "config.yaml")), *GROUPS]
+            raise SettingError(f"There is no setting {unknown[1]!r}.{suggest(unknown[1], known)} See --help.") from None
+        cause = f" ({error.__cause__})" if error.__cause__ and str(error.__cause__) not in text else ""
+        raise SettingError(" ".join(f"{text}{cause}".split())) from None
+
+
+def suggest(typed: str, known: list[str]) -> str:
+    return "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(typed, known, n=1))
+
+
+class Composer:
+    def __init__(self, config_dir: str | Path | None = None) -> None:
+        """`config_dir` adds the user's own YAML files. Python files in it can be named as `_target_`."""
+        search_path = create_config_search_path(str(CONF))
+        self.import_paths = [str(Path.cwd())]
+        if config_dir is not None:
+            folder = Path(config_dir).expanduser().resolve()
+            if not folder.is_dir():
+                raise SettingError(f"--config-dir {config_dir} is not a folder.")
+            search_path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="main"))
+            self.import_paths.insert(0, str(folder))
+        sys.path.extend(path for path in self.import_paths if path not in sys.path)
+        version.setbase("1.3")
+        GlobalHydra.instance().clear()
+        self.hydra = Hydra.create_main_hydra2("cl_sweeps", search_path)
+        self.parser = OverridesParser.create(config_loader=self.hydra.config_loader)
+        self.parsed: dict[str, Override] = {}
+        self.configs: dict[tuple[str, ...], DictConfig] = {}
+
+    def parse(self, override: str) -> Override:
+        if override not in self.parsed:
+            try:
+                self.parsed[override] = self.parser.parse_overrides([override])[0]
+            except HydraException:
+                raise SettingError(
+                    f"{override!r} cannot be read. Write name=value, or name=a,b,c with no spaces to sweep."
+                ) from None
+        return self.parsed[override]
+
+    def options(self, group: str) -> list[str]:
+        return sorted(set(self.hydra.config_loader.get_group_options(group)))
+
+    def expand(self, overrides: list[str]) -> list[list[str]]:
+        """The overrides of each job. Of two with the same key, the later one counts."""
+        parsed = list({override.key_or_group: override for override in map(self.parse, overrides)}.values())
+        count = 1
+        for override in parsed:
+            if override.is_discrete_sweep():
+                count *= sum(1 for _ in zip(override.sweep_string_iterator(), range(MAX_JOBS + 1), strict=False))
+        if count > MAX_JOBS:
+            raise SettingError(f"This sweep has more than {MAX_JOBS:,} jobs. Split it into several commands.")
+        with hydra_errors():
+            return BasicSweeper.split_arguments(parsed, None)[0]
+
+    def load(self, overrides: list[str]) -> DictConfig:
+        key = tuple(overrides)
+        if key not in self.configs:
+            for override in map(self.parse, overrides):
+                self.check_choice(override)
+            with hydra_errors():
+                self.configs[key] = self.hydra.config_loader.load_configuration("config", overrides, RunMode.MULTIRUN)
+        return self.configs[key]
+
+    def check_choice(self, override: Override) -> None:
+        group, choice = override.key_or_group, override.value()
+        if group in GROUPS and choice not in (options := self.options(group)):
+            raise SettingError(
+                f"{group}={override.get_value_element_as_str()} does not exist.{suggest(str(choice), options)} "
+                f"Choose from: {', '.join(options)}."
+            )
+
+    def compose(self, overrides: list[str]) -> Composed:
+        """One job's configuration."""
+        unused = []
+        if for_strategies := [override for override in overrides if override.startswith("strategies.")]:
+            present = self.load([override for override in overrides if key_of(override) in GROUPS]).strategies
+            unused = [override for override in for_strategies if key_of(override).split(".")[1] not in present]
+        overrides = [override for override in overrides if override not in unused]
+        config = self.load([override for override in overrides if key_of(override) not in AXES])
+        choices = {group: config.hydra.runtime.choices[group] for group in GROUPS}
+        typed = {key_of(override): self.parse(override).value() for override in overrides if key_of(override) in AXES}
+        with hydra_errors(), setting(config, typed):
+            weight = config["lambda"]
+            owner = config.method if choices["addon"] == "none" else config.addon
+            with setting(owner, {} if weight is None or owner["lambda"] is None else {"lambda": weight}):
+                values = {str(key): plain(config[key]) for key in config if key != "hydra"}
+        return Composed(overrides, unused, choices, values)
+
+
+@contextmanager
+def setting(config: DictConfig, values: dict[str, Any]) -> Iterator[None]:
+    """Change values for a while: copying a configuration takes longer than resolving it."""
+    before = {key: config._get_node(key) for key in values}
+    with flag_override(config, "struct", False):
+        for key, value in values.items():
+            del config[key]
+            config[key] = value
+        try:
+            yield
+        finally:
+            for key, node in before.items():
+                del config[key]
+                config[key] = node
+
+
+def plain(node: Any) -> Any:
+    return (
+        cast(Any, OmegaConf.to_container(node, resolve=True, throw_on_missing=True))
+        if OmegaConf.is_config(node)
+        else node
+    )

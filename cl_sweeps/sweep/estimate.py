@@ -1,0 +1,63 @@
+"""Estimate a run's time by timing a few of its real steps."""
+
+import time
+from dataclasses import replace
+
+import torch
+
+from cl_sweeps.data.cache import load
+from cl_sweeps.sweep.jobs import Job
+from cl_sweeps.sweep.trial import build
+from cl_sweeps.training.blocks import BlockRunner
+from cl_sweeps.training.device import running_on
+from cl_sweeps.training.learner import Learner
+
+SAMPLE = 256  # images that stand in for a task
+TIMED_SECONDS = 0.3
+
+
+def seconds(job: Job) -> float:
+    """Steps and evaluation. Work at task boundaries (herding, centroids, Fisher information) is left out."""
+    device = torch.device("cuda:0" if job.execution.device == "cuda" else job.execution.device)
+    with running_on(device, job.execution.threads or 1):
+        learner = build(job)
+        learner.place(load(job.source), device)
+        scenario, total, step = learner.scenario, 0.0, 0.0
+        for task in scenario.tasks:
+            learner.task = task
+            if task.number <= 2:  # later tasks take the same steps as the second
+                learner.begin_task()
+                steps = learner.steps_per_epoch / len(task.train)
+                step = step_seconds(learner, job)
+            total += step * steps * len(task.train) * job.settings.epochs
+        scored = sum(
+            int((scenario.labels[indices] < task.seen.stop).sum())
+            for task in scenario.tasks
+            for indices in scenario.held_out.values()
+        )
+        sample = scenario.held_out["test"][:SAMPLE]
+        learner.features(sample).cpu()
+        started = time.perf_counter()
+        learner.features(sample).cpu()
+        return total + (time.perf_counter() - started) * scored / len(sample)
+
+
+def step_seconds(learner: Learner, job: Job) -> float:
+    """Time steps of the current task, then end it on a sample of its images, so that the next has a memory."""
+    step = 0.0
+    if learner.steps_per_epoch:
+        learner.make_optimizers()
+        runner = BlockRunner(learner, job.execution.model_copy(update={"diagnostics_every": 0}))
+        plan = learner.make_plan(0)
+        runner.start_epoch(plan)
+        middle = range(plan.steps // 2, plan.steps // 2 + 1)
+        for _ in range(1 + (runner.graphs is not None)):
+            runner.run(middle)
+        started, count = time.perf_counter(), 0
+        while time.perf_counter() - started < TIMED_SECONDS:
+            runner.run(middle)
+            count += 1
+        step = (time.perf_counter() - started) / count
+    learner.task = replace(learner.task, train=learner.random("sample").permutation(learner.task.train)[:SAMPLE])
+    learner.end_task()
+    return step

@@ -1,0 +1,108 @@
+"""The results folder. Local files are the record; docs/store.md describes them."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from cl_sweeps.errors import SettingError
+from cl_sweeps.files import read_json, write_json
+
+FORMAT = 1
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    try:
+        content = read_json(path)
+    except ValueError as error:
+        raise SettingError(
+            f"{path} is damaged ({error}). Restore it, or train its run again with force=true."
+        ) from None
+    if content["format"] > FORMAT:
+        raise SettingError(f"{path} has format {content['format']}, which a later cl_sweeps wrote. Upgrade to read it.")
+    return content
+
+
+class Run:
+    """One run's folder. Only the holder of its lock writes in it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.name = folder.name
+        self.checkpoint = folder / "checkpoint.pt"
+        self.weights = folder / "weights.pt"
+        self.logits = folder / "logits.npz"
+
+    def lock(self, *, wait: bool) -> FileLock:
+        """The system releases it when its holder dies, however that happens."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.folder / "lock", blocking=wait)
+
+    def has(self, name: str) -> bool:
+        return (self.folder / f"{name}.json").exists()
+
+    def read(self, name: str) -> dict[str, Any]:
+        return read_versioned(self.folder / f"{name}.json")
+
+    def peek(self, name: str) -> dict[str, Any]:
+        """A file that its writer may remove at any moment; empty if it is gone."""
+        with suppress(FileNotFoundError):
+            return self.read(name)
+        return {}
+
+    def write(self, name: str, content: dict[str, Any]) -> None:
+        write_json(self.folder / f"{name}.json", {"format": FORMAT, **content})
+
+    def remove(self, *names: str) -> None:
+        for name in names:
+            (self.folder / f"{name}.json").unlink(missing_ok=True)
+
+    @property
+    def finished(self) -> bool:
+        return self.has("result")
+
+    def result(self) -> dict[str, Any]:
+        return self.read("result")
+
+    def failure(self) -> str | None:
+        return self.peek("failure").get("message")
+
+    def status(self) -> str:
+        if self.finished:
+            return "done"
+        if self.has("failure"):
+            return "failed"
+        return "partial" if self.checkpoint.exists() else "pending"
+
+    def prune(self) -> None:
+        """Remove what only an unfinished run needs."""
+        for path in (self.checkpoint, *self.folder.glob("*.part")):
+            path.unlink(missing_ok=True)
+        self.remove("progress", "failure")
+
+    def set_aside(self) -> None:
+        """Make room for a forced rerun. A finished run moves to `superseded`; nothing of it is deleted."""
+        self.prune()
+        if self.finished:
+            target = self.folder.parents[1] / "superseded" / f"{self.name}-{time.time_ns()}"
+            target.mkdir(parents=True)
+            # result.json goes first: it is what marks the rest of the folder as whole.
+            for path in sorted(self.folder.iterdir(), key=lambda path: path.name != "result.json"):
+                if path.name != "lock":
+                    path.rename(target / path.name)
+        self.remove("wandb")
+
+
+class Store:
+    def __init__(self, root: str | Path) -> None:
+        self.root = Path(root).expanduser().resolve()
+
+    def run(self, name: str) -> Run:
+        return Run(self.root / "runs" / name)
+
+    def runs(self) -> list[Run]:
+        """Every run that was planned here, finished or not."""
+        found = (Run(folder) for folder in sorted(self.root.glob("runs/*")))
+        return [run for run in found if run.has("run") or run.finished]

@@ -1,0 +1,51 @@
+"""Everything that a sweep does with torch: build a job, check it, train it."""
+
+from typing import Any
+
+import torch
+
+from cl_sweeps.data.cache import load
+from cl_sweeps.data.scenario import make_scenario
+from cl_sweeps.errors import SettingError
+from cl_sweeps.sweep import record
+from cl_sweeps.sweep.jobs import Job
+from cl_sweeps.sweep.store import Run
+from cl_sweeps.training.device import running_on
+from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.loop import Listener, TaskLoop
+from cl_sweeps.training.update import collect_terms
+
+
+def build(job: Job) -> Learner:
+    dataset = load(job.source)
+    if dataset.digest != job.data:
+        raise SettingError("the data has changed since the sweep was launched. Run the command again")
+    return Learner(job.settings, make_scenario(dataset, job.settings.stream), dataset.pixels.shape[1:])
+
+
+def check(job: Job) -> None:
+    """Raise SettingError for whatever can be found wrong without training."""
+    learner = build(job)
+    settings = job.settings
+    for name, values in (("mean", settings.transform.mean), ("std", settings.transform.std)):
+        if values is not None and len(values) != learner.shape[2]:
+            raise SettingError(
+                f"benchmark.transform.{name} needs one value for each of the {learner.shape[2]} channels."
+            )
+    if settings.readout not in (readouts := list(learner.readouts())):
+        raise SettingError(
+            f"readout={settings.readout} does not exist for method={settings.method}. "
+            f"Choose from: {', '.join(readouts)}."
+        )
+    for task in learner.scenario.tasks[:2]:
+        learner.task = task
+        collect_terms(learner)
+
+
+def train(job: Job, run: Run, device: str, listener: Listener) -> dict[str, Any]:
+    with running_on(torch.device(device), job.execution.threads or 1):
+        learner = build(job)
+        learner.place(load(job.source), torch.device(device))
+        loop = TaskLoop(learner, job.execution, run.checkpoint, listener)
+        loop.run()
+        return record.save(run, job, loop)

@@ -1,0 +1,14 @@
+# @package _global_
+# ICF's repulsion, on the features of the base method's main pass.
+defaults:
+  - /strategy@strategies.icf: icf
+  - _self_
+
+addon:
+  lambda: 0.1
+  refuses:
+    icf: it has ICF's term already
+    single_task: it has no earlier classes to repel from
+strategies:
+  icf:
+    weight: ${addon.lambda}

@@ -1,0 +1,5 @@
+defaults:
+  - resnet18
+  - _self_
+
+depth: 34

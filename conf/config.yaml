@@ -1,0 +1,92 @@
+# Every setting is described in docs/settings.md. null means "the method's own, or else the benchmark's".
+defaults:
+  - _self_
+  - backbone: convnet
+  - benchmark: quick
+  - scale: full
+  - method: icf
+  - addon: none
+  - study: null
+  - override hydra/launcher: joblib
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+  - override hydra/help: cl_sweeps
+
+# What is trained
+lambda: null
+seed: 42
+buffer: null
+memory: null
+epochs: null
+lr: null
+batch_size: null
+replay_size: null
+optimizer: {name: null, momentum: null, weight_decay: null, restart: null, milestones: null, decay: null}
+readout: null
+precision: auto
+compile: false
+
+# On what
+tasks: null
+class_order: null
+validation: 0
+data: {path: null, image_size: null, test_share: 0.2, split_seed: 0}
+
+# How
+device: auto
+threads: null
+graphs: false
+eval_every: 0
+diagnostics_every: null
+checkpoint_seconds: 60
+
+# The sweep
+store: multirun
+workers: null
+runs_per_gpu: 4
+dry_run: false
+force: false
+report: null
+wandb: {mode: auto, project: cl_sweeps, entity: null}
+
+# What the files under benchmark/, method/, addon/ and study/ adjust
+benchmark: # the protocol of Mammoth and IDER
+  description: ???
+  presets: [] # the keys under which a method's tuned values are looked up, in order
+  source: {name: "???", shape: null, classes: null}
+  tasks: 5
+  gcil: null
+  buffer: 200
+  epochs: 50
+  batch_size: 32
+  drop_last: false
+  lr: 0.03
+  optimizer: {name: sgd, momentum: 0, weight_decay: 0, restart: true, milestones: [], decay: 0.1}
+  transform: {mean: null, std: null, pad: 4, flip: true} # null: computed from the training images
+  resnet_init: default
+  small_per_class: null
+method:
+  lambda: null
+  memory: null
+  epochs: null
+  lr: null
+  replay_size: null
+  optimizer: {}
+  readout: linear
+  joint: false
+  traits: []
+addon:
+  lambda: null
+  refuses: {}
+  off_at_zero: []
+strategies: {}
+study:
+  grids: []
+
+hydra:
+  output_subdir: null
+  job:
+    name: cl_sweeps
+  sweep:
+    dir: ${store}
+    subdir: runs/${oc.select:run,''}

@@ -1,0 +1,22 @@
+app_name: cl_sweeps
+header: "cl_sweeps: sweeps for continual-learning research"
+footer: docs/settings.md describes every setting. --cfg job prints the composed configuration.
+template: |-
+  ${hydra.help.header}
+
+    python -m cl_sweeps method=icf lambda=0.1,1,5 seed=42,123,456 -m
+
+  Give each setting as name=value. With -m, comma-separated values are swept.
+  Repeat a command to finish it: finished runs are skipped and partial ones resumed.
+
+    lambda=      weight of the method's own term, or of the add-on's
+    seed=  buffer=  memory=  epochs=  lr=  batch_size=  tasks=  validation=
+    data.path=   a local copy of the data        store=    the results folder
+    device=      auto, cpu, cuda or cuda:N       workers=  parallel processes
+    precision=   auto, bf16 or fp32              wandb.mode=  auto, online, offline or disabled
+    dry_run=true list the jobs and their cost    force=true   train finished runs again
+
+  Choices:
+
+  $APP_CONFIG_GROUPS
+  ${hydra.help.footer}

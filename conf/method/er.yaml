@@ -1,0 +1,9 @@
+# @package _global_
+# Experience replay.
+defaults:
+  - /strategy/experience_replay
+  - /strategy/nearest_mean
+
+method:
+  memory: reservoir
+  lr: {default: null, cifar10: 0.1, cifar100: 0.1, mnist: {200: 0.01, 500: 0.1}}

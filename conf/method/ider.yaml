@@ -1,0 +1,15 @@
+# @package _global_
+# ER+ID: IDER's two modules on the class-balanced reservoir.
+defaults:
+  - /strategy/ider
+  - /strategy/nearest_mean
+  - _self_
+
+method:
+  lambda: {default: 0.05, cifar100: 0.5}
+  memory: balanced
+  lr: {default: null, cifar10: 0.03, cifar100: 0.03}
+  traits: [ider]
+strategies:
+  idempotent_distillation:
+    weight: ${method.lambda}

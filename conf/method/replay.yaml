@@ -1,0 +1,9 @@
+# @package _global_
+# The ICF paper's replay: a fixed quota per class, appended to each task's training set.
+defaults:
+  - /strategy/train_on_memory
+  - /strategy/nearest_mean
+
+method:
+  memory: per_class
+  traits: [no_draws]

@@ -1,0 +1,17 @@
+# @package strategies
+idempotence:
+  _target_: cl_sweeps.strategies.idempotence.Idempotence
+  weight: 0.5
+  replay_weight: 0.5
+  first_pass: true
+  null_probability: 1
+  null_input: uniform
+idempotent_distillation:
+  _target_: cl_sweeps.strategies.idempotent_distillation.IdempotentDistillation
+  weight: ???
+  current_ratio: {default: 1, cifar100: 0.8}
+  teacher_mode: train
+  repeat_statistics: true
+  null_input: ${..idempotence.null_input}
+second_pass:
+  _target_: cl_sweeps.strategies.second_pass.SecondPass

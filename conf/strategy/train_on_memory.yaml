@@ -1,0 +1,2 @@
+# @package strategies.replay
+_target_: cl_sweeps.strategies.replay.TrainOnMemory

@@ -1,0 +1,100 @@
+"""Ways to drive the product from a test, from the command line down to a single step."""
+
+import json
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+import torch
+
+from cl_sweeps.data.cache import load
+from cl_sweeps.sweep import trial
+from cl_sweeps.sweep.composer import CONF, Composer
+from cl_sweeps.sweep.hardware import Hardware
+from cl_sweeps.sweep.jobs import JobList
+from cl_sweeps.training.device import running_on
+from cl_sweeps.training.loop import TaskLoop
+from cl_sweeps.training.plan import Row
+from cl_sweeps.training.step import Step
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "cl_sweeps"]
+METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml"))
+ADDONS = sorted(path.stem for path in (CONF / "addon").glob("*.yaml") if path.stem != "none")
+
+
+def reference(name):
+    """A file of values from the papers' code, which is not part of the project."""
+    path = ROOT.parent / "shared" / name
+    if not path.exists():
+        pytest.skip(f"the reference file ../shared/{name} is absent")
+    return path
+
+
+def cli(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
+
+
+def results(store):
+    return [json.loads(path.read_text()) for path in sorted(Path(store).glob("runs/*/result.json"))]
+
+
+@cache
+def composer():
+    return Composer()
+
+
+def make_job(*overrides):
+    (overrides,) = composer().expand(list(overrides))
+    return JobList([composer().compose(overrides)], Hardware(None)).jobs[0]
+
+
+def device_of(job):
+    return torch.device("cuda:0" if job.execution.device == "cuda" else job.execution.device)
+
+
+def make_learner(*overrides):
+    job = make_job(*overrides)
+    learner = trial.build(job)
+    learner.place(load(job.source), device_of(job))
+    return learner
+
+
+def train(*overrides, checkpoint=None, listener=lambda row, share: None):
+    """Train in this process, with no store. Returns the loop, which has `.learner` and `.progress`."""
+    job = make_job(*overrides)
+    with running_on(device_of(job), job.execution.threads or 1):
+        loop = TaskLoop(make_learner(*overrides), job.execution, checkpoint, listener)
+        loop.run()
+    return loop
+
+
+class Stopped(Exception):
+    """Stands in for a kill."""
+
+
+def learner_inside(task, *overrides):
+    """A learner that has trained the first epoch of a task."""
+    job = make_job(*overrides)
+    learner = make_learner(*overrides)
+
+    def stop(row, share):
+        if row["task"] == task and row["epoch"] >= 1:
+            raise Stopped
+
+    with pytest.raises(Stopped), running_on(device_of(job), 1):
+        TaskLoop(learner, job.execution, None, stop).run()
+    return learner
+
+
+def planned_step(learner, position=0, epoch=1):
+    table, shapes = learner.make_plan(epoch).pack(learner.device)
+    shape = shapes[position]
+    return Step(learner, Row(table[position], shape), shape.main, shape.repeated)
+
+
+def same_state(first, second):
+    one, other = first.state_dict(), second.state_dict()
+    return one.keys() == other.keys() and all(torch.equal(one[name], other[name]) for name in one)

@@ -1,0 +1,149 @@
+"""Promises that hold for each file under conf/method and conf/addon."""
+
+import shutil
+
+import pytest
+import torch
+from helpers import ADDONS, METHODS, learner_inside, same_state, train
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map
+
+from cl_sweeps.training import checkpoint
+from cl_sweeps.training.blocks import capturable
+from cl_sweeps.training.update import Update
+
+RECIPES = [f"method={method}" for method in METHODS] + [f"method=er addon={addon}" for addon in ADDONS]
+EAGER = {"method=gem", "method=npcl"}
+
+
+def outcome(loop):
+    return loop.progress.scores, loop.progress.history, loop.learner.memory.indices.tolist()
+
+
+def check_resume(settings, tmp_path):
+    """Keep what a kill would leave at three moments of a run, and finish the run from each."""
+    path = tmp_path / "checkpoint.pt"
+    left = {}
+
+    def keep_checkpoint(row, share):
+        if path.exists():
+            position = torch.load(path, weights_only=True)["progress"]
+            position = position["task"], position["epoch"]
+            if position not in left:
+                left[position] = shutil.copy(path, tmp_path / f"{position}.pt")
+
+    unbroken = train(*settings, "checkpoint_seconds=0", checkpoint=path, listener=keep_checkpoint)
+    first_epoch, *later = sorted(left)
+    task_ends = [position for position in later if position[1] == 0]
+    epoch_ends = [position for position in later if position[1] > 0]
+    for position in (first_epoch, *task_ends[-1:], *epoch_ends[-1:]):
+        resumed = train(*settings, checkpoint=left[position])
+        assert resumed.progress.resumes == 1
+        assert same_state(resumed.learner, unbroken.learner), position
+        assert outcome(resumed) == outcome(unbroken), position
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_resume_is_exact(tiny, recipe, tmp_path):
+    check_resume([*tiny, *recipe.split(), "optimizer.momentum=0.5", "lr=0.02"], tmp_path)
+
+
+def test_resume_keeps_an_optimizer_that_spans_tasks(tiny, tmp_path):
+    check_resume(
+        [*tiny, "optimizer.name=adam", "optimizer.restart=false", "optimizer.milestones=[0.7]", "lr=0.01"], tmp_path
+    )
+
+
+def test_a_damaged_checkpoint_starts_its_run_again(tiny, tmp_path):
+    path = tmp_path / "checkpoint.pt"
+    unbroken = train(*tiny, checkpoint=path)
+    whole = path.read_bytes()
+    middle = whole.index(unbroken.learner.strategy["icf"].centroids[0].numpy().tobytes())
+    for damaged in (whole[: len(whole) // 2], b"", whole[:middle] + bytes(8) + whole[middle + 8 :]):
+        path.write_bytes(damaged)
+        assert not checkpoint.is_whole(path)
+        assert same_state(train(*tiny, checkpoint=path).learner, unbroken.learner)
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_watching_a_run_does_not_change_it(tiny, recipe, monkeypatch):
+    plain = train(*tiny, *recipe.split(), "diagnostics_every=0")
+    monkeypatch.setattr("cl_sweeps.training.blocks.BLOCK_STEPS", 2)
+    watched = train(*tiny, *recipe.split(), "diagnostics_every=1", "eval_every=1")
+    assert any(name.startswith("grad_norm/") for row in watched.progress.history for name in row)
+    assert same_state(watched.learner, plain.learner)
+    assert watched.progress.scores == plain.progress.scores
+
+
+class Recorder(TorchDispatchMode):
+    """Lists each operation with its shapes and Python values, which is what a CUDA graph freezes."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        def describe(value):
+            return (value.shape, value.dtype) if isinstance(value, torch.Tensor) else repr(value)
+
+        if not str(operation).startswith("profiler."):
+            self.calls.append((operation, tree_map(describe, (args, kwargs))))
+        return operation(*args, **(kwargs or {}))
+
+
+def needs_the_host(operation, described):
+    """Whether a CUDA graph could not replay it: it reads values, copies Python data, or draws random numbers."""
+    if str(operation).startswith(("aten.index.", "aten.index_put")):
+        return "torch.bool" in str(described[0][1])
+    tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape, torch.Tag.nondeterministic_seeded}
+    return bool(tags & set(operation.tags)) or str(operation).startswith("aten.lift_fresh")
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_steps_can_be_captured(tiny, recipe, monkeypatch):
+    learner = learner_inside(1 if recipe == "method=joint" else 2, *tiny, *recipe.split(), "batch_size=8")
+    assert capturable(learner) == (recipe not in EAGER)
+    if recipe in EAGER:
+        return
+    update = Update(learner)
+    plans = [learner.make_plan(epoch).pack(learner.device) for epoch in (1, 2)]
+    steps = [(table[position], shapes[position]) for table, shapes in plans for position in (0, 1)]
+    for name in ("tolist", "numpy"):  # these two bypass the dispatcher
+        monkeypatch.setattr(torch.Tensor, name, None)
+    for optimizer in learner.task_optimizers:  # the CPU's fused kernels read the rate; CUDA's do not
+        monkeypatch.setattr(optimizer, "step", lambda: None)
+    update(*steps[0])
+    addresses = [tensor.data_ptr() for tensor in learner.state_dict().values()]
+    traces = []
+    for step in steps:
+        assert step[1] == steps[0][1]
+        with Recorder() as recorder:
+            update(*step)
+        traces.append(recorder.calls)
+    assert [call for call in traces[0] if needs_the_host(*call)] == []
+    assert all(trace == traces[0] for trace in traces)
+    assert addresses == [tensor.data_ptr() for tensor in learner.state_dict().values()]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("recipe", [recipe for recipe in RECIPES if recipe not in EAGER])
+def test_graphs_equal_eager_steps(tiny, recipe):
+    settings = [*tiny, *recipe.split(), "device=cuda", "epochs=4", "batch_size=12", "optimizer.milestones=[0.6]"]
+    eager = train(*settings, "graphs=false")
+    graphed = train(*settings, "graphs=true")
+    assert same_state(graphed.learner.network, eager.learner.network)
+    assert outcome(graphed) == outcome(eager)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_resume_is_exact_on_a_gpu(tiny, recipe, tmp_path):
+    check_resume([*tiny, *recipe.split(), "device=cuda", "graphs=true", "epochs=3", "batch_size=12"], tmp_path)
+
+
+@pytest.mark.gpu
+def test_adam_graphs_equal_eager_steps_on_a_resnet(tiny, tmp_path):
+    settings = [*tiny, "backbone=resnet18", "backbone.width=16", "device=cuda", "epochs=3", "batch_size=12"]
+    settings += ["optimizer.name=adam", "optimizer.restart=false", "lr=0.001"]
+    assert same_state(train(*settings, "graphs=true").learner, train(*settings, "graphs=false").learner)
+    check_resume([*settings, "graphs=true"], tmp_path)
