@@ -40,7 +40,7 @@ class Idempotence(Strategy):
         self.null_probability = null_probability
         self.null_input = null_input
 
-    def build(self, learner: Learner) -> None:
+    def extend_network(self, learner: Learner) -> None:
         if any(self.weights.values()):
             learner.network.add_feedback(1 / learner.network.classes if self.null_input == "uniform" else 0.0)
 

@@ -40,9 +40,11 @@ class IdempotentDistillation(Strategy):
         self.repeat_statistics = repeat_statistics
         self.null_input = null_input
 
-    def build(self, learner: Learner) -> None:
+    def extend_network(self, learner: Learner) -> None:
         if self.weight:
             learner.network.add_feedback(1 / learner.network.classes if self.null_input == "uniform" else 0.0)
+
+    def build(self, learner: Learner) -> None:
         self.teacher = learner.network.frozen_copy(batch_statistics=self.teacher_mode == "train")
 
     def plan(self, plan: Plan) -> None:

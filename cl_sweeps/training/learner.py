@@ -63,6 +63,7 @@ class Learner(LightningModule):
             strategy.name = name
             self.strategies.append(strategy)
         self.strategy = nn.ModuleDict({strategy.name: strategy for strategy in self.strategies})
+        self.call("extend_network")
         self.call("build")
 
     def new_network(self, *purpose: str | int) -> Network:

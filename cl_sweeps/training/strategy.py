@@ -45,6 +45,9 @@ class Strategy(nn.Module, Callback):
     def state_key(self) -> str:
         return self.name
 
+    def extend_network(self, learner: Learner) -> None:
+        """Add or replace layers of the network. It runs for every strategy before any `build` copies the network."""
+
     def build(self, learner: Learner) -> None:
         """Allocate all state at its final size, on the CPU, without reading images. Raise SettingError to refuse."""
 
