@@ -6,6 +6,7 @@ from pydantic import Field
 from torch import nn
 
 from cl_sweeps.backbones.network import MeanPool, Network
+from cl_sweeps.backbones.norm import NormAct
 
 
 def convnet(*, shape: tuple[int, int, int], classes: int, width: Annotated[int, Field(ge=1, le=512)]) -> Network:
@@ -16,8 +17,4 @@ def convnet(*, shape: tuple[int, int, int], classes: int, width: Annotated[int, 
 
 
 def block(inputs: int, outputs: int, stride: int) -> list[nn.Module]:
-    return [
-        nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    ]
+    return [nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False), NormAct(outputs)]

@@ -34,20 +34,20 @@ class Network(nn.Module):
             self.feedback = nn.Linear(self.classes, self.channels)
             self.null_input = null_input
 
-    def finish(self, hidden: Tensor, feedback: Tensor | None = None) -> Tensor:
-        """Pooled features from the first half's output."""
-        if self.feedback is not None:
-            if feedback is None:
-                feedback = torch.full((1, self.classes), self.null_input, device=hidden.device)
-            shape = [len(feedback)] + [1] * (hidden.ndim - 1)
-            shape[self.channel_axis] = self.channels
-            with torch.autocast(hidden.device.type, enabled=False):
-                offset = F.leaky_relu(self.feedback(feedback))
-            hidden = hidden + offset.view(shape).to(hidden.dtype)
-        return self.second(hidden)
+    def second_input(self, feedback: Tensor | None, hidden: Tensor) -> Tensor:
+        return torch.full((1, self.classes), self.null_input, device=hidden.device) if feedback is None else feedback
+
+    def shift(self, hidden: Tensor, fed_back: Tensor) -> Tensor:
+        """Add the feedback layer's output, one value per channel, at every position."""
+        shape = [len(fed_back)] + [1] * (hidden.ndim - 1)
+        shape[self.channel_axis] = self.channels
+        return hidden + F.leaky_relu(fed_back).view(shape).to(hidden.dtype)
 
     def forward(self, images: Tensor, feedback: Tensor | None = None) -> Tensor:
-        return self.head(self.finish(self.first(images), feedback))
+        hidden = self.first(images)
+        if self.feedback is not None:
+            hidden = self.shift(hidden, self.feedback(self.second_input(feedback, hidden)))
+        return self.head(self.second(hidden))
 
     def frozen_copy(self, *, batch_statistics: bool) -> Self:
         """A copy without gradients, which stays in train mode or in eval mode whatever its owner is set to."""

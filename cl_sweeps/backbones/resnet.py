@@ -1,13 +1,14 @@
 """ResNet-18 and -34 for small images: a 3×3 stride-1 stem, no max-pool, any width."""
 
 from collections import OrderedDict
+from itertools import pairwise
 from typing import Annotated, Literal
 
 from pydantic import Field
-from torch import nn
-from torchvision.models.resnet import BasicBlock
+from torch import Tensor, nn
 
 from cl_sweeps.backbones.network import MeanPool, Network
+from cl_sweeps.backbones.norm import NormAct
 
 BLOCKS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3)}
 
@@ -23,24 +24,35 @@ def resnet(
     """The first half is the stem and stages 1-2. `init` is PyTorch's default (IDER) or torchvision's (ICF)."""
     layers: dict[str, nn.Module] = {
         "conv1": nn.Conv2d(shape[2], width, 3, padding=1, bias=False),
-        "bn1": nn.BatchNorm2d(width),
-        "relu": nn.ReLU(inplace=True),
+        "bn1": NormAct(width),
     }
     for i, blocks in enumerate(BLOCKS[depth]):
-        layers[f"layer{i + 1}"] = stage(width * 2 ** max(i - 1, 0), width * 2**i, blocks)
+        widths = [width * 2 ** max(i - 1, 0), *[width * 2**i] * blocks]
+        layers[f"layer{i + 1}"] = nn.Sequential(*(Block(*pair) for pair in pairwise(widths)))
     layers["pool"] = MeanPool()
     body = nn.Sequential(OrderedDict(layers))
     if init == "torchvision":
         for layer in body.modules():
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
-    return Network(body[:5], body[5:], channels=2 * width, features=8 * width, classes=classes)
+    return Network(body[:4], body[4:], channels=2 * width, features=8 * width, classes=classes)
 
 
-def stage(inputs: int, outputs: int, blocks: int) -> nn.Sequential:
-    if inputs == outputs:
-        entry = BasicBlock(inputs, outputs)
-    else:
-        shortcut = nn.Sequential(nn.Conv2d(inputs, outputs, 1, stride=2, bias=False), nn.BatchNorm2d(outputs))
-        entry = BasicBlock(inputs, outputs, stride=2, downsample=shortcut)
-    return nn.Sequential(entry, *(BasicBlock(outputs, outputs) for _ in range(blocks - 1)))
+class Block(nn.Module):
+    """The basic residual block, with torchvision's parameter names. One that widens also halves the sides."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        stride = 1 if inputs == outputs else 2
+        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
+        self.bn1 = NormAct(outputs)
+        self.conv2 = nn.Conv2d(outputs, outputs, 3, padding=1, bias=False)
+        self.bn2 = NormAct(outputs)
+        self.downsample: nn.Module = nn.Identity()
+        if stride == 2:
+            self.downsample = nn.Sequential(
+                nn.Conv2d(inputs, outputs, 1, stride, bias=False), NormAct(outputs, relu=False)
+            )
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return self.bn2(self.conv2(self.bn1(self.conv1(hidden))), self.downsample(hidden))

@@ -55,9 +55,10 @@ class Idempotence(Strategy):
     def terms(self, learner: Learner) -> dict[str, Term]:
         terms = {}
         for name, prefix in (("stream", ""), ("replay", "replay_")):
+            term = partial(Term, weight=self.weights[name], concurrent=self.null_probability == 1)
             if self.first_pass:
-                terms[f"{prefix}ce"] = Term(partial(self.loss, name, second=False), self.weights[name], replaces=True)
-            terms[f"{prefix}second_pass"] = Term(partial(self.loss, name, second=True), self.weights[name])
+                terms[f"{prefix}ce"] = term(partial(self.loss, name, second=False), replaces=True)
+            terms[f"{prefix}second_pass"] = term(partial(self.loss, name, second=True))
         return terms
 
     def loss(self, name: str, step: Step, *, second: bool) -> Tensor:

@@ -57,8 +57,8 @@ class IdempotentDistillation(Strategy):
         if learner.task.number == 1:
             return {}
         return {
-            "idempotent_distill": Term(partial(self.loss, "stream"), self.current_weight),
-            "replay_idempotent_distill": Term(partial(self.loss, "distill"), self.weight),
+            "idempotent_distill": Term(partial(self.loss, "stream"), self.current_weight, concurrent=True),
+            "replay_idempotent_distill": Term(partial(self.loss, "distill"), self.weight, concurrent=True),
         }
 
     def loss(self, name: str, step: Step) -> Tensor:

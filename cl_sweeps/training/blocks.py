@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from cl_sweeps.errors import TrainingError
 from cl_sweeps.seeds import derive
 from cl_sweeps.settings import Execution
-from cl_sweeps.training.device import others_may_run, seed_torch
+from cl_sweeps.training.device import others_may_run, runs_alone, seed_torch
 from cl_sweeps.training.diagnostics import PROBE_EVERY
 from cl_sweeps.training.graphs import Graphs
 from cl_sweeps.training.plan import Plan
@@ -33,8 +33,8 @@ def capturable(learner: Learner) -> bool:
 class BlockRunner:
     def __init__(self, learner: Learner, execution: Execution) -> None:
         self.learner = learner
-        self.update = Update(learner)
         use_graphs = execution.graphs and learner.device.type == "cuda" and capturable(learner)
+        self.update = Update(learner, overlap=use_graphs and runs_alone())
         self.graphs = Graphs(self.update) if use_graphs else None
         self.queued: list[tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = []
         steps = learner.steps_per_epoch

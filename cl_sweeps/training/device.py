@@ -6,9 +6,9 @@ used by one run at a time, while their kernels overlap.
 """
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from functools import lru_cache
+from contextlib import ExitStack, contextmanager
 
 import torch
 from lightning.pytorch.accelerators import CPUAccelerator, CUDAAccelerator
@@ -16,36 +16,32 @@ from lightning.pytorch.strategies import SingleDeviceStrategy
 
 _turn = threading.Lock()
 _thread = threading.local()
+_idle_streams: defaultdict[torch.device, list[torch.cuda.Stream]] = defaultdict(list)
 
 
 @contextmanager
 def running_on(device: torch.device, threads: int) -> Iterator[None]:
-    """Hold the host's turn, with deterministic kernels and true float32, and restore the process's settings after."""
-    with _turn:
-        previous_threads = torch.get_num_threads()
+    """Hold the host's turn. On a GPU, use a stream of the run's own, deterministic kernels and true float32."""
+    with _turn, ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(threads)
         if device.type == "cuda":
             torch.cuda.set_device(device)
             torch.backends.cudnn.deterministic = True
             torch.backends.cudnn.benchmark = False
             torch.backends.cudnn.allow_tf32 = False
+            # Streams are reused: torch has only 32, and its allocator keeps freed memory within each.
+            stream = _idle_streams[device].pop() if _idle_streams[device] else torch.cuda.Stream(device)
+            stack.callback(_idle_streams[device].append, stream)
+            stack.enter_context(torch.cuda.stream(stream))
         _thread.has_turn = True
-        try:
-            with (
-                torch.cuda.stream(thread_stream(threading.get_ident(), device))
-                if device.type == "cuda"
-                else nullcontext()
-            ):
-                yield
-        finally:
-            _thread.has_turn = False
-            torch.set_num_threads(previous_threads)
+        stack.callback(setattr, _thread, "has_turn", False)
+        yield
 
 
-@lru_cache
-def thread_stream(thread: int, device: torch.device) -> torch.cuda.Stream:
-    """One stream for all of a thread's runs: the allocator reuses memory only within a stream."""
-    return torch.cuda.Stream(device)
+def runs_alone() -> bool:
+    """Runs that share a GPU are never on the main thread."""
+    return threading.current_thread() is threading.main_thread()
 
 
 @contextmanager

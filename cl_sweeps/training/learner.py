@@ -47,6 +47,7 @@ class Learner(LightningModule):
         self.settings = settings
         self.scenario = scenario
         self.shape = shape
+        self.mixed = settings.precision == "bf16"
         self.task = scenario.tasks[0]
         self.train_indices = self.task.train
         self.task_optimizers: list[Optimizer] = []
@@ -91,7 +92,7 @@ class Learner(LightningModule):
 
     def autocast(self, *, enabled: bool = True) -> AbstractContextManager[Any]:
         """Mixed precision for the backbone. Weights cast without gradients must not be reused where they are needed."""
-        if self.settings.precision == "fp32":
+        if not self.mixed:
             return ExitStack()
         return torch.autocast(self.device.type, torch.bfloat16, enabled=enabled, cache_enabled=torch.is_grad_enabled())
 

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
 for advice in (
     "GPU available but not used",
+    "The `srun` command is available",
     r"Found \d+ module\(s\) in eval mode",
     r"`isinstance\(treespec, LeafSpec\)`",
 ):

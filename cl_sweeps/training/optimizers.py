@@ -13,9 +13,22 @@ from cl_sweeps.settings import Settings
 def make_optimizer(parameters: Iterable[Tensor], settings: Settings, lr: Tensor) -> Optimizer:
     """The rate is a tensor that each step fills from the plan, so that a CUDA graph follows the schedule."""
     options = settings.optimizer
+    # The CPU's fused kernels copy each channels_last tensor in and out, so they get views in memory order instead.
+    orders = {parameter: parameter.dim_order() for parameter in parameters}
+    views = [parameter.detach().permute(order) for parameter, order in orders.items()]
+    optimizer: Optimizer
     if options.name == "adam":
-        return Adam(parameters, lr=lr, weight_decay=options.weight_decay, fused=True, capturable=lr.is_cuda)
-    return fused_sgd(parameters, lr=lr, momentum=options.momentum, weight_decay=options.weight_decay)
+        optimizer = Adam(views, lr=lr, weight_decay=options.weight_decay, fused=True, capturable=lr.is_cuda)
+    else:
+        optimizer = fused_sgd(views, lr=lr, momentum=options.momentum, weight_decay=options.weight_decay)
+
+    def hand_over_gradients(*_: object) -> None:
+        for (parameter, order), view in zip(orders.items(), views, strict=True):
+            view.grad = None if parameter.grad is None else parameter.grad.permute(order).contiguous()
+            parameter.grad = None
+
+    optimizer.register_step_pre_hook(hand_over_gradients)
+    return optimizer
 
 
 def fused_sgd(parameters: Iterable[Tensor], *, lr: float | Tensor, momentum: float, weight_decay: float = 0) -> SGD:

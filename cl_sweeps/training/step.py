@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.func import functional_call
 
 from cl_sweeps.backbones.network import Network, repeated_statistics
 from cl_sweeps.errors import TrainingError
+from cl_sweeps.training.lanes import Lanes
 from cl_sweeps.training.plan import STREAM, Row
+from cl_sweeps.training.working_weights import working_weights
 
 if TYPE_CHECKING:
     from cl_sweeps.training.learner import Learner
@@ -31,14 +35,10 @@ class Batch:
 class Output:
     """One pass of a batch through a network, in float32."""
 
-    network: Network
     features: Tensor
+    logits: Tensor
     labels: Tensor
     feedback: Tensor | None
-
-    @cached_property
-    def logits(self) -> Tensor:
-        return self.network.head(self.features)
 
 
 class Step:
@@ -55,6 +55,8 @@ class Step:
         self.row = row
         self.main = main
         self.repeated = repeated
+        self.lanes = Lanes([])
+        self.weights: dict[nn.Module, dict[str, Tensor]] = {}
         self.losses: dict[str, Tensor] = {}  # the weighted terms that have run
         self.shared: dict[str, Tensor] = {}  # for what one term of a strategy computes and another reuses
         self.batches: dict[tuple[str, ...], Batch] = {}
@@ -89,6 +91,8 @@ class Step:
                 images = self.learner.augmenter.apply(pixels, self[view] if view in self.row else None)
                 batch = Batch(images, self.learner.labels.index_select(0, indices))
             self.batches[names] = batch
+            self.lanes.done(names)
+        self.lanes.need(names)
         return self.batches[names]
 
     def raw(self, name: str) -> Tensor:
@@ -109,15 +113,45 @@ class Step:
         """
         names = self.present(names)
         network = self.network if network is None else network
-        key = (id(network), names)
-        if (*key, id(feedback)) not in self.outputs:
+        half, whole = (id(network), names), (id(network), names, id(feedback))
+        if whole not in self.outputs:
             batch = self.batch(*names)
             times = 2 if network is self.network and len(names) == 1 and names[0] in self.repeated else 1
-            with self.learner.autocast():
-                if key not in self.hidden:
-                    with repeated_statistics(network.first, times):
-                        self.hidden[key] = network.first(batch.images)
-                with repeated_statistics(network.second, times if feedback is None else 1):
-                    features = network.finish(self.hidden[key], feedback)
-            self.outputs[*key, id(feedback)] = Output(network, features.float(), batch.labels, feedback)
-        return self.outputs[*key, id(feedback)]
+            if half not in self.hidden:
+                self.hidden[half] = self.run(network.first, batch.images, times)
+                self.lanes.done(half)
+            self.lanes.need(half)
+            hidden = self.hidden[half]
+            if network.feedback is not None:
+                hidden = network.shift(hidden, self.call(network.feedback, network.second_input(feedback, hidden)))
+            features = self.run(network.second, hidden, times if feedback is None else 1).float()
+            self.outputs[whole] = Output(features, self.call(network.head, features), batch.labels, feedback)
+            self.lanes.done(whole)
+        self.lanes.need(whole)
+        return self.outputs[whole]
+
+    def run(self, half: nn.Module, inputs: Tensor, times: int) -> Tensor:
+        """Passes go through a half in the order asked for, even on different lanes: BatchNorm's statistics need it."""
+        self.lanes.need(half)
+        if self.weights and half not in self.weights:
+            self.weights[half] = working_weights(half, cast=self.learner.mixed)
+        with self.learner.autocast(), repeated_statistics(half, times):
+            outputs = self.call(half, inputs)
+        self.lanes.done(half)
+        return outputs
+
+    def call(self, module: nn.Module, inputs: Tensor) -> Tensor:
+        if module in self.weights:
+            return functional_call(module, self.weights[module], inputs)
+        return module(inputs)
+
+    @contextmanager
+    def sharing_weights(self) -> Iterator[None]:
+        """Convert each weight to bfloat16 once for all the passes made inside."""
+        if self.learner.device.type == "cuda":
+            for part in self.network.children():
+                cast = self.learner.mixed and part in (self.network.first, self.network.second)
+                self.weights[part] = working_weights(part, cast=cast)
+        with self.learner.autocast(enabled=False):  # autocast keeps its own copies until the outermost region ends
+            yield
+        self.retired, self.weights = self.weights, {}  # a lane may still be reading them

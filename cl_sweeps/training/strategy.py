@@ -27,6 +27,7 @@ class Term:
     loss: Callable[[Step], Tensor]
     weight: float = 1.0
     replaces: bool = False  # take the place of an earlier strategy's term of the same name
+    concurrent: bool = False  # it changes no state, and shares nothing with other terms but batches and passes
 
 
 class Strategy(nn.Module, Callback):

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from cl_sweeps.errors import SettingError
 from cl_sweeps.training.diagnostics import probe_step
+from cl_sweeps.training.lanes import Lanes, side_streams
 from cl_sweeps.training.plan import Row, Shape
 from cl_sweeps.training.step import EmptyBatch, Step
 from cl_sweeps.training.strategy import Term
@@ -26,7 +27,7 @@ def cross_entropy(step: Step) -> Tensor:
 
 def collect_terms(learner: Learner) -> dict[str, Term]:
     """The current task's terms: `ce` on the main batch, then each strategy's in order."""
-    terms = {"ce": Term(cross_entropy)}
+    terms = {"ce": Term(cross_entropy, concurrent=True)}
     for strategy in learner.strategies:
         for name, term in strategy.terms(learner).items():
             if name in terms and not term.replaces:
@@ -41,9 +42,12 @@ def collect_terms(learner: Learner) -> dict[str, Term]:
 class Update:
     """The current task's step. It leaves each term's weighted value in `log`, and never waits for the device."""
 
-    def __init__(self, learner: Learner) -> None:
+    def __init__(self, learner: Learner, *, overlap: bool = False) -> None:
+        """`overlap` gives each term a CUDA stream, if all of them allow it."""
         self.learner = learner
         self.terms = collect_terms(learner)
+        overlap = overlap and len(self.terms) > 1 and all(term.concurrent for term in self.terms.values())
+        self.streams = side_streams(learner.device) if overlap else []
         self.log = torch.zeros(learner.steps_per_epoch, len(self.terms), device=learner.lr.device)
         self.zero = self.log.new_zeros(())
         self.probed: dict[str, Tensor] = {}
@@ -66,12 +70,13 @@ class Update:
 
     def backward(self, step: Step, *, probe: bool = False) -> bool:
         """Compute the terms and their summed gradient. False if every term had to be skipped."""
-        # The outer, disabled region keeps autocast's copies of the weights alive from one pass to the next.
-        with self.learner.autocast(enabled=False):
+        step.lanes = Lanes(self.streams)
+        with step.sharing_weights():
             for name, term in self.terms.items():
-                with suppress(EmptyBatch):
+                with step.lanes.next_lane(), suppress(EmptyBatch):
                     value = term.loss(step)
                     step.losses[name] = value if term.weight == 1 else term.weight * value
+        step.lanes.join()
         if not self.terms:
             return False
         losses = torch.stack([step.losses.get(name, self.zero) for name in self.terms])
@@ -81,4 +86,5 @@ class Update:
         if probe:
             self.probed = probe_step(step)
         losses.sum().backward()
+        step.lanes.join()
         return True
