@@ -40,7 +40,7 @@ def draw_views(count: int, height: int, width: int, rng: np.random.Generator) ->
     sides, pending = np.tile(whole, (count, 1)), np.arange(count)
     for _ in range(CROP_ATTEMPTS):
         area = height * width * rng.uniform(*AREA, len(pending))
-        aspect = np.exp(rng.uniform(*np.log(ASPECT), size=len(pending)))
+        aspect = np.exp(rng.uniform(np.log(ASPECT[0]), np.log(ASPECT[1]), len(pending)))
         tried = np.sqrt(np.column_stack([area / aspect, area * aspect])).round()
         fits = ((tried >= 1) & (tried <= whole)).all(axis=1)
         sides[pending[fits]], pending = tried[fits], pending[~fits]
