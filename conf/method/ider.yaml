@@ -9,6 +9,9 @@ method:
   lambda: {default: 0.05, cifar100: 0.5}
   memory: balanced
   lr: {default: null, cifar10: 0.03, cifar100: 0.03}
+  epochs: {default: null, small: null, gcil: 50}
+  optimizer:
+    milestones: {default: null, gcil: [0.7, 0.9]}
   traits: [ider]
 strategies:
   idempotent_distillation:

@@ -1,0 +1,19 @@
+# @package _global_
+# iCaRL: herded exemplars join the training set, and their class means predict. With buffer=0 it is LwF.MC.
+defaults:
+  - /strategy/train_on_memory
+  - /strategy/nearest_mean
+  - _self_
+
+method:
+  lambda: 1
+  memory: herding
+  lr: {default: null, mnist: 0.1, cifar10: 0.1, cifar100: 0.3}
+  optimizer:
+    weight_decay: {default: null, cifar10: 1.0e-5, cifar100: 1.0e-5}
+  readout: {0: linear, 1: nearest_mean} # by buffer
+  traits: [no_draws]
+strategies:
+  distill:
+    _target_: cl_sweeps.strategies.sigmoid_distillation.SigmoidDistillation
+    weight: ${method.lambda}
