@@ -1,0 +1,163 @@
+"""Models from timm, cut in two after the middle one of the stages that timm lists for them.
+
+Dropout, stochastic depth and fused attention are turned off, so that steps are reproducible and can be captured.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import torch
+from pydantic import Field
+from torch import Tensor, fx, nn
+from torch.nn import functional as F
+
+from cl_sweeps.backbones.network import Network
+from cl_sweeps.errors import SettingError
+
+
+def timm_model(
+    *,
+    shape: tuple[int, int, int],
+    classes: int,
+    name: str,
+    pretrained: bool,
+    input_size: Annotated[int, Field(ge=1, le=1024)] | None,
+    given_mean: list[float] | None,
+    given_std: list[float] | None,
+) -> Network:
+    """`given_mean` and `given_std` are what the incoming images were normalised with; None for values in [0, 1]."""
+    model = create(name, pretrained, input_size)
+    config = model.pretrained_cfg
+    size = (input_size, input_size) if input_size else tuple(config["input_size"][1:])
+    adapter = Adapter(size, (given_mean or [0.0], given_std or [1.0]), (config["mean"], config["std"]))
+    images = adapter(torch.zeros(1, shape[2], *shape[:2]))
+    features = rehearse(model, images, name).shape[1]
+    try:
+        stage = model.feature_info[(len(model.feature_info) - 1) // 2]
+        first, second = split(model, stage["module"])
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        raise SettingError(
+            f"backbone.name={name} cannot be cut in two halves ({error}). "
+            "Choose another; ResNet, ConvNeXt, EfficientNet, ViT and Swin models can."
+        ) from None
+    with torch.no_grad():
+        hidden = first(images)
+    channels_first = hidden.ndim == 4 and getattr(model, "output_fmt", "NCHW") == "NCHW"
+    axis = 1 if channels_first and hidden.shape[1] == stage["num_chs"] else hidden.ndim - 1
+    sizes = {"channels": hidden.shape[axis], "features": features, "classes": classes, "channel_axis": axis}
+    return Network(nn.Sequential(adapter, first), second, **sizes).train()
+
+
+def create(name: str, pretrained: bool, input_size: int | None) -> Any:
+    try:
+        import timm
+    except ModuleNotFoundError:
+        raise SettingError("backbone=timm needs the timm package. Install it with: pip install timm") from None
+    try:
+        config = timm.models.get_pretrained_cfg(name)
+        resized = {"img_size": input_size} if input_size and config and config.fixed_input_size else {}
+        model = timm.create_model(name, pretrained=pretrained, num_classes=0, **resized)
+    except Exception as error:  # timm, the hub and its HTTP client each have errors of their own
+        raise SettingError(
+            f"backbone.name={name} could not be loaded ({' '.join(str(error).split())}). timm.list_models() has the "
+            "names. Pretrained weights need a network connection once, or a filled Hugging Face cache."
+        ) from None
+    for layer in model.modules():
+        if isinstance(layer, nn.Dropout):
+            layer.p = 0.0
+        for attribute, off in (("fused_attn", False), ("drop_prob", 0.0), ("drop_rate", 0.0)):
+            if hasattr(layer, attribute):
+                setattr(layer, attribute, off)
+    return model.eval()
+
+
+class Adapter(nn.Module):
+    """The benchmark's images at the model's size, with its normalisation and its number of channels."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(
+        self, size: tuple[int, ...], given: Sequence[Sequence[float]], wanted: Sequence[Sequence[float]]
+    ) -> None:
+        super().__init__()
+        self.size = size
+        given_mean, given_std, mean, std = (torch.tensor(values).view(-1, 1, 1) for values in (*given, *wanted))
+        self.register_buffer("scale", given_std / std)
+        self.register_buffer("shift", (given_mean - mean) / std)
+
+    def forward(self, images: Tensor) -> Tensor:
+        if images.shape[2:] != self.size:
+            images = F.interpolate(images, self.size, mode="bilinear", antialias=images.shape[2] > self.size[0])
+        return torch.addcmul(self.shift, images, self.scale).contiguous(memory_format=torch.channels_last)
+
+
+def rehearse(model: nn.Module, images: Tensor, name: str) -> Tensor:
+    """The features of one image. BatchNorm layers that see 1×1 maps are made ready for batches of one on the way."""
+    flat: dict[nn.Module, None] = {}
+
+    def note(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        if one_value_per_channel(inputs[0]):
+            flat[layer] = None
+
+    norms = [layer for layer in model.modules() if isinstance(layer, nn.modules.batchnorm._BatchNorm)]
+    handles = [layer.register_forward_pre_hook(note) for layer in norms]
+    try:
+        with torch.no_grad():
+            features = model(images)
+    except (RuntimeError, AssertionError, ValueError, ZeroDivisionError) as error:
+        raise SettingError(
+            f"backbone.name={name} cannot take images of side {images.shape[2]} ({error}). "
+            "Raise backbone.input_size, or leave it unset."
+        ) from None
+    for handle in handles:
+        handle.remove()
+    for layer in flat:
+        layer.register_forward_pre_hook(use_running_statistics_if_alone)
+        layer.register_forward_hook(restore_mode)
+    return features
+
+
+def one_value_per_channel(hidden: Tensor) -> bool:
+    return hidden.numel() == hidden.shape[1]
+
+
+def use_running_statistics_if_alone(layer: Any, inputs: tuple[Tensor, ...]) -> None:
+    layer.was_training = layer.training
+    layer.training = layer.training and not one_value_per_channel(inputs[0])
+
+
+def restore_mode(layer: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+    layer.training = layer.was_training
+
+
+def split(model: nn.Module, cut: str) -> tuple[nn.Module, nn.Module]:
+    """What the model computes up to the output of its submodule `cut`, and what it computes from there on."""
+    from timm.models import get_notrace_functions
+
+    class Tracer(fx.Tracer):
+        def is_leaf_module(self, module: nn.Module, name: str) -> bool:
+            return not cut.startswith(f"{name}.")
+
+    # The wrapper lets `forward` take its default for every argument but the images.
+    whole, cut = nn.Sequential(model), f"0.{cut}"
+    nodes = list(Tracer(autowrap_functions=tuple(get_notrace_functions())).trace(whole).nodes)
+    middle = [node for node in nodes if node.op == "call_module" and node.target == cut][-1]
+    return between(whole, nodes, nodes[0], middle), between(whole, nodes, middle, nodes[-1].args[0])
+
+
+def between(model: nn.Module, nodes: list[fx.Node], start: fx.Node, end: Any) -> nn.Module:
+    needed = {end}
+    for node in reversed(nodes):
+        if node in needed and node is not start:
+            if node.op == "placeholder":
+                raise ValueError("its later layers need more than the earlier ones' output")
+            needed.update(node.all_input_nodes)
+    graph = fx.Graph()
+    # Several passes share the input, and timm's activations work in place.
+    copies = {start: graph.call_method("clone", (graph.placeholder("hidden"),))}
+    for node in nodes:
+        if node in needed and node is not start:
+            copies[node] = graph.node_copy(node, copies.__getitem__)
+    graph.output(copies[end])
+    return fx.GraphModule(model, graph)

@@ -1,0 +1,2 @@
+_target_: cl_sweeps.backbones.mlp.mlp
+width: 100

@@ -1,0 +1,9 @@
+defaults:
+  - _self_
+  - override /backbone@_global_.backbone: resnet18
+
+description: your own images, from data.path
+presets: [custom]
+source: {name: custom}
+epochs: 20
+transform: {pad: 2, flip: false} # a mirror image may belong to another class
