@@ -27,7 +27,8 @@ class Source(Model):
     path: str | None
     shape: list[Count] | None  # height, width, channels that the benchmark expects
     classes: Count | None
-    image_size: Annotated[int, Field(ge=4, le=512)] | None
+    image_size: Annotated[int, Field(ge=16, le=512)] | None
+    standardise: bool = True  # by the training images' statistics, where the benchmark gives none
 
 
 class Gcil(Model):

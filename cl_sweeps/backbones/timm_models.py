@@ -55,7 +55,7 @@ def create(name: str, pretrained: bool, input_size: int | None) -> Any:
         raise SettingError("backbone=timm needs the timm package. Install it with: pip install timm") from None
     try:
         config = timm.models.get_pretrained_cfg(name)
-        resized = {"img_size": input_size} if input_size and config and config.fixed_input_size else {}
+        resized: dict[str, Any] = {"img_size": input_size} if input_size and config and config.fixed_input_size else {}
         model = timm.create_model(name, pretrained=pretrained, num_classes=0, **resized)
     except Exception as error:  # timm, the hub and its HTTP client each have errors of their own
         raise SettingError(

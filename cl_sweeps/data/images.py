@@ -1,8 +1,13 @@
 """A labelled image collection, in the one form that every source is read into."""
 
+import os
+import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
+
+from cl_sweeps.errors import SettingError
 
 
 @dataclass(frozen=True)
@@ -22,3 +27,27 @@ class Dataset(Images):
     digest: str
     mean: list[float]  # per channel, over the training images, for pixels in [0, 1]
     std: list[float]
+
+
+def memory_limit() -> int:
+    """Bytes of images that can be loaded. Reading holds them twice, and training needs room too."""
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 3
+
+
+def check_memory(size: int, remedy: str) -> None:
+    if size > (limit := memory_limit()):
+        raise SettingError(
+            f"The images of data.path would take {size / 1e9:.3g} GB. "
+            f"The limit is {limit / 1e9:.3g} GB, a third of this machine's memory. {remedy}."
+        )
+
+
+def plain_name(name: str) -> str:
+    """One spelling of a name, whichever way a system composes its accents."""
+    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts class 2 before class 10."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
