@@ -8,6 +8,7 @@ from unittest.mock import patch
 
 from hydra._internal.utils import get_args_parser
 
+from cl_sweeps import report
 from cl_sweeps.errors import SettingError
 from cl_sweeps.sweep.composer import Composer, hydra_errors, quote_paths
 
@@ -37,7 +38,9 @@ def main(argv: list[str]) -> int:
         from cl_sweeps.sweep.sweep import Sweep
 
         sweep = Sweep(composer, arguments.overrides, multirun=arguments.multirun)
-        return 0 if sweep.run() else 1
+        finished = sweep.run()
+        report.after_sweep(sweep, multirun=arguments.multirun)
+        return 0 if finished else 1
     except SettingError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2

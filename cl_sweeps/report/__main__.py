@@ -1,0 +1,32 @@
+"""python -m cl_sweeps.report [STORE]"""
+
+import argparse
+import sys
+
+from cl_sweeps.errors import SettingError
+from cl_sweeps.report import write
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--baseline", metavar="WORDS", help="compare every condition with this one: 'er buffer=200'")
+    parser.add_argument("--only", metavar="WORDS", help="keep only these conditions: 'er,ider buffer=200'")
+    parser.add_argument("--sample", action="store_true", help="give sample deviations, not population ones")
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "python -m cl_sweeps.report", description="Write a store's report to STORE/report."
+    )
+    parser.add_argument("store", nargs="?", default="multirun", metavar="STORE", help="default: %(default)s")
+    add_options(parser)
+    options = vars(parser.parse_args(argv))
+    try:
+        print(f"Report: {write(options.pop('store'), **options)}")
+    except (SettingError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,250 @@
+"""The figures of one section. Their number and size do not grow with the store."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, zip_longest
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cl_sweeps.report.canvas import COLOURS, Canvas, Picture, pen, styled
+from cl_sweeps.report.groups import Condition, Section, group_by
+from cl_sweeps.report.pairs import against_base_methods
+from cl_sweeps.report.records import Reader, Record
+from cl_sweeps.report.tables import Options
+
+MAX_LINES = len(COLOURS)
+MAX_PANELS = 9
+MAX_TRACE_POINTS = 400
+MAX_WRITTEN_TASKS = 5  # a larger accuracy matrix has colours only
+REFERENCE = {"color": "#777777", "linestyle": "--", "linewidth": 0.8}
+
+
+def accuracy(condition: Condition) -> float:
+    return fmean(condition.values("final_accuracy").values())
+
+
+def most_telling(conditions: Sequence[Condition], count: int) -> list[Condition]:
+    """Each method's most accurate condition, then each one's second, and so on; in their first order."""
+    ranked = group_by(sorted(conditions, key=accuracy, reverse=True), lambda condition: condition.method)
+    chosen = [condition for condition in chain.from_iterable(zip_longest(*ranked.values())) if condition][:count]
+    return [condition for condition in conditions if condition in chosen]
+
+
+def selection(shown: int, total: int) -> str:
+    return f" Showing {shown} of {total}; choose others with --only." if shown < total else ""
+
+
+def forgetting_per_task(record: Record) -> dict[int, float]:
+    matrix = record.content["accuracy_matrix"]
+    return {task + 1: max(row[task] for row in matrix[task:]) - matrix[-1][task] for task in range(len(matrix) - 1)}
+
+
+def over_tasks(record: Record) -> dict[int, float]:
+    return {len(row): fmean(row) for row in record.content["accuracy_matrix"]}
+
+
+def probed(record: Record, name: str) -> dict[int, float]:
+    return {task: means[name] for task, means in enumerate(record.probes, 1) if name in means}
+
+
+class Figures:
+    def __init__(self, section: Section, options: Options, reader: Reader) -> None:
+        self.section, self.options, self.reader = section, options, reader
+        self.lines = most_telling(section.finished, MAX_LINES)
+        self.panels = most_telling(section.finished, MAX_PANELS)
+        self.pens = {condition: pen(index) for index, condition in enumerate(self.lines)}
+        self.bars = f"Mean ± {options.deviation} over seeds."
+        self.some_lines = selection(len(self.lines), len(section.finished))
+        self.some_panels = selection(len(self.panels), len(section.finished))
+
+    def all(self) -> list[Picture]:
+        with styled():
+            return [picture for picture in self.pictures() if picture] if self.lines else []
+
+    def pictures(self) -> Iterator[Picture | None]:
+        yield self.against("lambda", "λ")
+        yield self.against("buffer", "buffer")
+        yield self.per_task(
+            ("accuracy_over_tasks", "Accuracy over tasks", "The mean over the tasks seen so far."),
+            ("after task", "average accuracy (%)"),
+            over_tasks,
+        )
+        yield self.per_task(
+            ("accuracy_per_task", "Final accuracy per task", "Each task's accuracy after the last task."),
+            ("task", "final accuracy (%)"),
+            lambda record: dict(enumerate(record.content["accuracy_matrix"][-1], 1)),
+        )
+        yield self.per_task(
+            ("forgetting_per_task", "Forgetting per task", "The drop from each task's best accuracy to its last."),
+            ("task", "forgetting (points)"),
+            forgetting_per_task,
+        )
+        yield self.per_task(
+            ("recency_bias", "Recency bias", "The predicted probability that each task's classes get at the end."),
+            ("task", "share of probability (%)"),
+            lambda record: {task: 100 * share for task, share in enumerate(record.content["task_share"], 1)},
+        )
+        yield self.reliability()
+        yield self.training_time()
+        yield self.matrices()
+        yield self.objective()
+        yield self.probes(("grad_norm/", "grad_cosine/"), "gradients", "Gradients")
+        yield self.probes(("diagnostic/",), "diagnostics", "Diagnostics")
+
+    def legend(self, conditions: Sequence[Condition]) -> list[tuple[str, dict[str, str]]]:
+        return [(condition.label, self.pens[condition]) for condition in conditions]
+
+    def deviation(self, values: Sequence[float]) -> float:
+        return float(np.std(values, ddof=int(self.options.sample))) if len(values) > 1 else 0.0
+
+    def curve(self, axes: Axes, points: dict[Any, list[float]], style: dict[str, Any]) -> None:
+        x = sorted(points)
+        mean, deviation = (np.array([measure(points[at]) for at in x]) for measure in (fmean, self.deviation))
+        axes.plot(x, mean, markevery=1 + len(x) // 25, **style)
+        if deviation.any():
+            axes.vlines(x, mean - deviation, mean + deviation, color=style["color"], linewidth=1, alpha=0.6)
+
+    def curves(self, axes: Axes, values: Callable[[Record], dict[int, float]]) -> None:
+        for condition in self.lines:
+            pairs = [pair for record in condition.done for pair in values(record).items()]
+            points = {
+                task: [pair[1] for pair in found] for task, found in group_by(pairs, lambda pair: pair[0]).items()
+            }
+            if points:
+                self.curve(axes, points, self.pens[condition])
+
+    def per_task(
+        self, words: tuple[str, str, str], labels: tuple[str, str], values: Callable[[Record], dict[int, float]]
+    ) -> Picture | None:
+        if not (drawn := [condition for condition in self.lines if values(condition.done[0])]):
+            return None
+        canvas = Canvas(*labels, legend=self.legend(drawn))
+        self.curves(canvas.axes, values)
+        name, title, caption = words
+        return canvas.picture(name, title, f"{caption} {self.bars}{self.some_lines}")
+
+    def against(self, key: str, symbol: str) -> Picture | None:
+        every = self.section.families(key)
+        if not (families := sorted(every, key=lambda family: -max(map(accuracy, family)))[:MAX_LINES]):
+            return None
+        legend = [(family[0].label_without(key), pen(index)) for index, family in enumerate(families)]
+        bases = dict(against_base_methods(self.section)) if key == "lambda" else {}
+        references = {bases[family[0]]: pen(i)["color"] for i, family in enumerate(families) if family[0] in bases}
+        dashed = [(base.label, {"color": colour, "linestyle": "--"}) for base, colour in references.items()]
+        canvas = Canvas(symbol, "final accuracy (%)", legend=legend + dashed)
+        for family, (_, style) in zip(families, legend, strict=True):
+            points = {member.settings[key]: list(member.values("final_accuracy").values()) for member in family}
+            self.curve(canvas.axes, points, style)
+        for base, colour in references.items():
+            canvas.axes.axhline(accuracy(base), color=colour, linestyle="--", linewidth=1)
+        levels = sorted({member.settings[key] for family in families for member in family})
+        if levels[0] > 0:
+            canvas.axes.set_xscale("log")
+        else:
+            canvas.axes.set_xscale("symlog", linthresh=min(abs(level) for level in levels if level))
+        ticks = levels[:: 1 + len(levels) // 10]
+        canvas.axes.set_xticks(ticks, [f"{level:g}" for level in ticks])
+        canvas.axes.minorticks_off()
+        caption = f"Final test accuracy. {self.bars}{selection(len(families), len(every))}"
+        return canvas.picture(f"accuracy_against_{key}", f"Accuracy against {symbol}", caption)
+
+    def matrices(self) -> Picture:
+        titles = [condition.label for condition in self.panels]
+        canvas = Canvas("scored on task", "after task", panels=titles, square=True)
+        for axes, condition in zip(canvas.panels, self.panels, strict=True):
+            matrices = list(condition.values("accuracy_matrix").values())
+            tasks = len(matrices[0][-1])
+            mean = np.full((tasks, tasks), np.nan)
+            for rows in zip(*matrices, strict=True):
+                mean[len(rows[0]) - 1, : len(rows[0])] = np.mean(rows, axis=0)
+            edges = np.arange(tasks + 1) + 0.5
+            axes.pcolormesh(edges, edges, mean, cmap="Blues", vmin=-10, vmax=100)
+            ticks = range(1, tasks + 1, 1 + (tasks - 1) // 5)
+            axes.set(xticks=ticks, yticks=ticks, ylim=(edges[-1], edges[0]))
+            axes.grid(visible=False)
+            for (row, column), value in np.ndenumerate(mean):
+                if tasks <= MAX_WRITTEN_TASKS and not np.isnan(value):
+                    colour = "white" if value > 55 else "black"
+                    axes.text(column + 1, row + 1, f"{value:.0f}", ha="center", va="center", color=colour, size=7.5)
+        caption = f"Mean accuracy over seeds, in percent: darker is higher, from 0 to 100.{self.some_panels}"
+        return canvas.picture("accuracy_matrices", "Accuracy matrices", caption)
+
+    def reliability(self) -> Picture:
+        canvas = Canvas("confidence (%)", "accuracy (%)", legend=self.legend(self.lines))
+        canvas.axes.plot([0, 100], [0, 100], **REFERENCE)  # type: ignore[arg-type]
+        for condition in self.lines:
+            bins = list(condition.values("reliability").values())
+            counts = np.array([found["count"] for found in bins])
+            total = counts.sum(axis=0)
+            kept = total >= 0.01 * total.sum()
+            x, y = (
+                100 * (counts * [found[name] for found in bins]).sum(axis=0)[kept] / total[kept]
+                for name in ("confidence", "accuracy")
+            )
+            canvas.axes.plot(x, y, **self.pens[condition])  # type: ignore[arg-type]
+        caption = (
+            "The final predictions of all seeds, pooled into 15 bins; bins with under 1% of them are left out. "
+            f"Below the diagonal is overconfident.{self.some_lines}"
+        )
+        return canvas.picture("reliability", "Reliability", caption)
+
+    def objective(self) -> Picture | None:
+        traces = {}
+        for condition in self.panels:
+            first = condition.done[0]
+            if rows := [row for row in self.reader.history(first.run) if "loss/total" in row]:
+                traces[f"{condition.label} seed={first.seed}"] = rows
+        if not traces:
+            return None
+        terms = dict.fromkeys(
+            name for rows in traces.values() for row in rows for name in row if name.startswith("loss/")
+        )
+        colours = [colour for colour in COLOURS if colour != "#222222"]
+        styles = {
+            name: {"color": colours[i % len(colours)], "linestyle": ["-", "--", ":"][i // len(colours) % 3]}
+            for i, name in enumerate(name for name in terms if name != "loss/total")
+        }
+        styles = {"loss/total": {"color": "#222222"}, **styles}
+        legend = [(name.removeprefix("loss/"), style) for name, style in styles.items()]
+        canvas = Canvas("step", "weighted loss", legend=legend, panels=list(traces))
+        for axes, rows in zip(canvas.panels, traces.values(), strict=True):
+            width = 1 + len(rows) // MAX_TRACE_POINTS
+            for name, style in styles.items():
+                if points := [(row["step"], row[name]) for row in rows if name in row]:
+                    means = [np.mean(points[i : i + width], axis=0) for i in range(0, len(points), width)]
+                    axes.plot(*np.transpose(means), linewidth=1, **style)  # type: ignore[arg-type]
+            axes.xaxis.set_major_formatter(lambda step, _: f"{step / 1000:g}k" if step >= 1000 else f"{step:g}")
+        caption = f"Each weighted term of the loss and their total, for one seed.{self.some_panels}"
+        return canvas.picture("objective", "Objective", caption)
+
+    def probes(self, prefixes: tuple[str, ...], name: str, title: str) -> Picture | None:
+        found = {
+            condition: {key for task in condition.done[0].probes for key in task if key.startswith(prefixes)}
+            for condition in self.lines
+        }
+        if not (keys := sorted(set().union(*found.values()), key=lambda key: key.split("/")[::-1])):
+            return None
+        words = {"grad_norm": "norm of ", "grad_cosine": "cosine of ce and ", "diagnostic": ""}
+        titles = [words[kind] + term for kind, _, term in (key.partition("/") for key in keys[:MAX_PANELS])]
+        drawn = [condition for condition in self.lines if found[condition]]
+        canvas = Canvas("task", "", legend=self.legend(drawn), panels=titles)
+        for axes, key in zip(canvas.panels, keys, strict=False):
+            self.curves(axes, lambda record, key=key: probed(record, key))  # type: ignore[misc]
+            if key.startswith("grad_cosine/"):
+                axes.axhline(0, **REFERENCE)  # type: ignore[arg-type]
+        more = " The table has the other measures." * (len(keys) > MAX_PANELS)
+        return canvas.picture(name, title, f"The mean within each task. {self.bars}{self.some_lines}{more}")
+
+    def training_time(self) -> Picture:
+        legend = [(label, style | {"linestyle": ""}) for label, style in self.legend(self.lines)]
+        canvas = Canvas("training time (seconds)", "final accuracy (%)", legend=legend)
+        for condition, (_, style) in zip(self.lines, legend, strict=True):
+            seconds, scores = condition.values("times", "train"), condition.values("final_accuracy")
+            canvas.axes.plot(list(seconds.values()), list(scores.values()), alpha=0.85, **style)  # type: ignore[arg-type]
+        canvas.axes.set_xlim(0, 1.05 * canvas.axes.get_xlim()[1])
+        machines = {str(found) for condition in self.lines for found in condition.values("hardware").values()}
+        warning = " These runs differ in hardware or threads, so their times are not comparable." * (len(machines) > 1)
+        caption = f"One point for each run. Times are wall-clock, and include any wait for a busy machine.{warning}"
+        return canvas.picture("accuracy_against_time", "Accuracy against training time", caption + self.some_lines)

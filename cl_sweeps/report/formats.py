@@ -1,0 +1,141 @@
+"""A table, and its text as Markdown, LaTeX and CSV. Whatever a cell holds stays text in each."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+EMPTY = "–"
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A cell of numbers: `text` for reading, and `values` at full precision, by the suffix of their CSV column."""
+
+    text: str
+    values: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    anchor: str
+
+
+Cell = str | int | Figures | Link | None
+
+
+def number(value: float | None, spec: str = ".1f") -> Figures | None:
+    return None if value is None else Figures(written(value, spec), {"": value})
+
+
+def written(value: float, spec: str) -> str:
+    return re.sub("^-", "−", format(value, spec.replace(".", "z.")))
+
+
+def spread(values: Iterable[float], *, sample: bool = False, spec: str = ".1f") -> Figures | None:
+    """Mean ± deviation. One value has no deviation."""
+    if not (found := list(values)):
+        return None
+    mean = fmean(found)
+    deviation = float(np.std(found, ddof=int(sample))) if len(found) > 1 else None
+    text = written(mean, spec) + ("" if deviation is None else f" ± {written(deviation, spec.lstrip('+'))}")
+    return Figures(text, {"": mean, " sample deviation" if sample else " population deviation": deviation})
+
+
+def text_of(cell: Cell) -> str:
+    return EMPTY if cell is None else cell.text if isinstance(cell, Figures | Link) else str(cell)
+
+
+@dataclass
+class Table:
+    """Rows share their keys, which are the columns. A column with nothing in it is left out."""
+
+    name: str  # of its files
+    title: str
+    caption: str
+    rows: list[dict[str, Cell]]
+
+    @property
+    def columns(self) -> dict[str, bool]:
+        """Each column, and whether it holds numbers."""
+        names = dict.fromkeys(name for row in self.rows for name in row)
+        filled = {name: [row[name] for row in self.rows if row.get(name) not in (None, "")] for name in names}
+        return {name: isinstance(cells[0], Figures | int) for name, cells in filled.items() if cells}
+
+    def lines(self) -> list[list[str]]:
+        """The header, then each row, as text."""
+        columns = list(self.columns)
+        return [columns, *([" ".join(text_of(row.get(name)).split()) for name in columns] for row in self.rows)]
+
+
+def markdown_text(text: str) -> str:
+    # An underscore between letters cannot start emphasis, and is left as it is.
+    return re.sub(r"[\\`*\[\]<>&|$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
+def markdown(table: Table) -> str:
+    header, *rows = ([markdown_text(text) for text in line] for line in table.lines())
+    rule = ["--:" if numeric else "---" for numeric in table.columns.values()]
+    body = "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows))
+    return f"{body}\n{markdown_text(table.caption)}\n"
+
+
+@cache
+def latex_encoder() -> Any:
+    from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
+
+    # A row that starts with [ or * would become an argument of the \\ before it, and -- would become a dash.
+    own = {"−": "$-$", "|": r"\textbar{}", "[": "{[}", "*": "{*}", "-": "-{}", "–": "--"}
+    rule = UnicodeToLatexConversionRule(RULE_DICT, {ord(character): text for character, text in own.items()})
+    return UnicodeToLatexEncoder(
+        conversion_rules=[rule, "defaults"], unknown_char_policy="unihex", unknown_char_warning=False
+    )
+
+
+def latex(table: Table) -> str:
+    escape = cache(latex_encoder().unicode_to_latex)
+    header, *rows = (" & ".join(map(escape, line)) + r" \\" for line in table.lines())
+    alignment = "".join("r" if numeric else "l" for numeric in table.columns.values())
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        r"\begin{table}[htbp]",
+        r"\centering\small",
+        rf"\caption{{{escape(table.title)}. {escape(table.caption)}}}",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return re.sub(r"-\{\}(?!-)", "-", "\n".join(lines)) + "\n"
+
+
+def spreadsheet_text(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def comma_separated(table: Table) -> str:
+    def fields(name: str, cell: Cell) -> dict[str, Any]:
+        if isinstance(cell, Figures):
+            return {f"{name}{suffix}": value for suffix, value in cell.values.items()}
+        if isinstance(cell, Link):
+            return {name: spreadsheet_text(cell.text), f"{name} id": spreadsheet_text(cell.anchor)}
+        return {name: spreadsheet_text(cell) if isinstance(cell, str) else cell}
+
+    columns = [[fields(name, row.get(name)) for row in table.rows] for name in table.columns]
+    names = [(column, name) for column in columns for name in dict.fromkeys(name for cell in column for name in cell)]
+    file = io.StringIO()
+    writer = csv.writer(file)
+    writer.writerow(spreadsheet_text(name) for _, name in names)
+    writer.writerows([column[i].get(name) for column, name in names] for i in range(len(table.rows)))
+    return file.getvalue()
+
+
+FORMATS = {"md": markdown, "tex": latex, "csv": comma_separated}

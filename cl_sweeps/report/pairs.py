@@ -1,0 +1,64 @@
+"""Which conditions are worth comparing. Every pair added makes the correction harsher on the others."""
+
+from itertools import product
+
+from cl_sweeps.report.groups import BASELINES, Condition, Section, group_by
+from cl_sweeps.sweep.conditions import EFFORT
+
+BASES = {"icf": "replay", "icf_only": "finetune", "ider": "er"}  # what each paper measures its method against
+
+Pair = tuple[Condition, Condition]  # a condition and its reference
+
+
+def base_methods(condition: Condition, methods: list[str]) -> list[str]:
+    """The methods that it could be measured against, the most telling first."""
+    method = condition.settings["method"]
+    weaker = BASELINES[: BASELINES.index(method)] if method in BASELINES else BASELINES
+    choices = [method, BASES.get(method), method.removesuffix("_id"), *reversed(weaker), methods[0]]
+    return [choice for choice in dict.fromkeys(choices) if choice in methods and choice != condition.method]
+
+
+def comparable(one: Condition, other: Condition, apart_from: tuple[str, ...] = ()) -> bool:
+    """Whether they agree on every setting that a label names and both have. Each method's lambda is its own."""
+    return all(
+        one.shown.get(key, value) == value
+        for key in {*one.keys, *other.keys} - {"lambda", "code", *apart_from}
+        if (value := other.shown.get(key)) is not None
+        and not (key in ("buffer", "memory", "replay_size") and "null" in (value, one.shown[key]))
+    )
+
+
+def against_base_methods(section: Section) -> list[Pair]:
+    methods = group_by(section.finished, lambda condition: condition.method)
+    pairs: dict[frozenset[Condition], Pair] = {}
+    for condition in section.finished:
+        for method, leeway in product(base_methods(condition, list(methods)), ((), EFFORT)):
+            if found := [other for other in methods[method] if comparable(condition, other, leeway)]:
+                same_age = (other for other in found if other.shown["code"] == condition.shown["code"])
+                reference = next(same_age, found[0])
+                pairs.setdefault(frozenset((condition, reference)), (condition, reference))
+                break
+    return list(pairs.values())
+
+
+def default_pairs(section: Section) -> list[Pair]:
+    """Each method against its base method, and each level of a setting against the first, all else being equal."""
+    pairs = against_base_methods(section)
+    based = {condition for condition, _ in pairs}
+    for key in dict.fromkeys(key for keys in section.factors.values() for key in keys):
+        for reference, *others in section.families(key):
+            # The base method stands for lambda=0, which is a better reference than the smallest lambda.
+            pairs += [(other, reference) for other in others if key != "lambda" or other not in based]
+    return pairs
+
+
+def baseline_pairs(section: Section, words: str) -> list[Pair]:
+    """Every other condition against the baseline; of several baselines, against those with its settings."""
+    baselines = [condition for condition in section.finished if condition.matches(words)]
+    return [
+        (condition, baseline)
+        for condition in section.finished
+        if condition not in baselines
+        for baseline in baselines
+        if len(baselines) == 1 or comparable(condition, baseline)
+    ]

@@ -1,0 +1,150 @@
+"""Read the runs of a store. A file that cannot be used is named, and costs only its own part of the report."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from cl_sweeps.errors import SettingError
+from cl_sweeps.sweep.store import Run, Store
+
+PROBED = ("grad_norm/", "grad_cosine/", "diagnostic/")
+
+Rows = list[dict[str, float]]
+T = TypeVar("T")
+
+
+class Part(BaseModel):
+    """The fields that the report reads."""
+
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+
+class Headline(Part):
+    method: str
+    addon: str
+    benchmark: str
+    scale: str
+    seed: int
+    buffer: int | None
+    epochs: int
+    batch_size: int
+    stream: dict[str, Any]
+    backbone: dict[str, Any]
+    strategies: dict[str, dict[str, Any]]
+
+
+class Planned(Part):
+    condition: str
+    data: str
+    code: str
+    settings: Headline
+
+
+class Scores(Part):
+    final_accuracy: float
+    task_il_accuracy: float | None
+    forgetting: float | None
+    ece: float
+    nll: float
+    brier: float
+
+
+class Reliability(Part):
+    count: list[int]
+    confidence: list[float]
+    accuracy: list[float]
+
+
+class Times(Part):
+    train: float
+
+
+class Result(Planned, Scores):
+    readout: str
+    accuracy_matrix: list[list[float]]
+    backward_transfer: float | None
+    task_share: list[float]
+    task_classes: list[int]
+    reliability: Reliability
+    readouts: dict[str, Scores]
+    validation: Scores | None
+    diagnostics: Rows
+    checks: list[str]
+    times: Times
+    finished_at: str
+    hardware: dict[str, Any]
+    probes: Rows | None = None  # `task_means` of the history, in a record that is kept without it
+
+
+HISTORY = TypeAdapter(Rows)
+
+
+@dataclass
+class Record:
+    run: Run
+    content: dict[str, Any]  # of result.json, or of run.json if there is no result
+    status: str  # done, failed, unfinished or damaged
+    failure: str = ""
+    probes: Rows = field(default_factory=list)  # for each task, the mean of each diagnostic
+
+    @property
+    def seed(self) -> int:
+        return self.content["settings"]["seed"]
+
+
+def task_means(history: Rows) -> Rows:
+    tasks: defaultdict[float, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for row in history:
+        found = tasks[row["task"]]
+        for name, value in row.items():
+            if name.startswith(PROBED):
+                found[name].append(value)
+    return [{name: fmean(values) for name, values in found.items()} for found in tasks.values()]
+
+
+class Reader:
+    def __init__(self, store: Store) -> None:
+        self.problems: dict[str, str] = {}  # by file
+        self.records = [record for run in store.runs() if (record := self.record(run))]
+
+    def read(self, run: Run, name: str, parse: Callable[[dict[str, Any]], T]) -> T | None:
+        try:
+            return parse(run.read(name)) if run.has(name) else None
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        except (KeyError, TypeError):
+            problem = "it is not a file of cl_sweeps"
+        except (SettingError, OSError) as error:
+            problem = str(error).replace(str(run.folder / f"{name}.json"), "it")
+        self.problems[f"runs/{run.name}/{name}.json"] = problem
+        return None
+
+    def checked(self, run: Run, name: str, model: type[Part]) -> dict[str, Any] | None:
+        def parse(content: dict[str, Any]) -> dict[str, Any]:
+            model.model_validate(content)
+            content["settings"]["lambda"]  # a keyword, so no model has it as a field
+            return content
+
+        return self.read(run, name, parse)
+
+    def history(self, run: Run) -> Rows:
+        def parse(content: dict[str, Any]) -> Rows:
+            return [row for row in HISTORY.validate_python(content["rows"]) if "task" in row and "step" in row]
+
+        return self.read(run, "history", parse) or []
+
+    def record(self, run: Run) -> Record | None:
+        if result := self.checked(run, "result", Result):
+            measured = [{f"diagnostic/{name}": value for name, value in task.items()} for task in result["diagnostics"]]
+            return Record(run, result, "done", probes=result.get("probes") or task_means(self.history(run)) or measured)
+        if not (planned := self.checked(run, "run", Planned)):
+            return None
+        if run.finished:
+            return Record(run, planned, "damaged")
+        failure = self.read(run, "failure", lambda content: str(content["message"]))
+        return Record(run, planned, "failed" if run.has("failure") else "unfinished", failure or "")

@@ -1,0 +1,61 @@
+"""Made-up results in the store's format, for testing what reads them."""
+
+import hashlib
+import json
+
+from cl_sweeps.sweep.store import Store
+
+
+def make_result(
+    method="er", seed=0, accuracy=50.0, *, validated=None, code="c0de", finished_at="2026-01-01", **changes
+):
+    settings = {
+        "method": method,
+        "addon": "none",
+        "benchmark": "quick",
+        "scale": "full",
+        "lambda": None,
+        "buffer": 200,
+        "epochs": 5,
+        "batch_size": 32,
+        "lr": 0.1,
+        "stream": {"validation": 0.0 if validated is None else 0.1},
+        "backbone": {"_target_": "nets.convnet"},
+        "strategies": {"main": {"_target_": f"strategies.{method}"}},
+    } | changes
+    condition = hashlib.sha256(json.dumps([settings, code], sort_keys=True).encode()).hexdigest()[:12]
+    scores = {"final_accuracy": accuracy, "task_il_accuracy": 90.0, "forgetting": 90.0 - accuracy, "ece": accuracy / 5}
+    scores |= {"nll": 1.0, "brier": 0.5}
+    return {
+        **scores,
+        "name": f"{condition}-seed{seed}",
+        "condition": condition,
+        "settings": settings | {"seed": seed},
+        "data": "da7a",
+        "code": code,
+        "readout": "linear",
+        "readouts": {"linear": scores, "nearest_mean": scores | {"final_accuracy": accuracy + 5}},
+        "accuracy_matrix": [[90.0], [accuracy, accuracy]],
+        "backward_transfer": accuracy - 90,
+        "task_share": [0.3, 0.7],
+        "task_classes": [2, 2],
+        "reliability": {"count": [10, 30], "confidence": [0.4, 0.9], "accuracy": [0.3, 0.6]},
+        "validation": None if validated is None else scores | {"final_accuracy": validated},
+        "diagnostics": [{}, {"centroid_drift": 0.25}],
+        "checks": ["memory_quota"],
+        "times": {"train": 2.0, "eval": 0.1},
+        "finished_at": finished_at,
+        "hardware": {"device": "cpu"},
+    }
+
+
+def seeds_of(method, accuracies, **changes):
+    return [make_result(method, seed, float(accuracy), **changes) for seed, accuracy in enumerate(accuracies)]
+
+
+def save(root, results, name="result"):
+    runs = [Store(root).run(result["name"]) for result in results]
+    for run, result in zip(runs, results, strict=True):
+        run.folder.mkdir(parents=True, exist_ok=True)
+        (run.folder / f"{name}.json").write_text(json.dumps({"format": 1, **result}))
+    return runs
