@@ -1,19 +1,72 @@
 """Sweeps from Python: the command line's settings as strings, and the results back as dictionaries."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from cl_sweeps.sweep.composer import Composer, quote_paths
+from joblib.externals.loky import get_reusable_executor
+
+from cl_sweeps.errors import SettingError
+from cl_sweeps.sweep import worker
+from cl_sweeps.sweep.code import PACKAGE, CodeReader, is_library, targets
+from cl_sweeps.sweep.composer import Composer, hydra_errors, key_of, quote_paths
+from cl_sweeps.sweep.store import Store
 from cl_sweeps.sweep.sweep import Sweep
 
+_given_to_workers: dict[str, tuple[Path, str]] = {}  # each of the user's modules: its file and its source
 
-def run(*settings: str, config_dir: str | Path | None = None) -> list[dict[str, Any]]:
-    """Run a sweep, as in `run("method=icf", "seed=1,2,3")`, and return each run's `result.json` in order.
 
-    Raises SettingError for bad input, and RuntimeError if a run does not finish.
+def run(*settings: str, addon: type | None = None, config_dir: str | Path | None = None) -> list[dict[str, Any]]:
+    """Run a sweep, as in `run("method=icf", "seed=1,2,3")`, and return each run's `result.json` with its `folder`.
+
+    `addon` is a Strategy class to put on each method. Raises SettingError for bad input, and RuntimeError if a run
+    does not finish.
     """
-    sweep = Sweep(Composer(config_dir), quote_paths(list(settings)), multirun=True)
-    if not sweep.run():
+    if wrong := [setting for setting in settings if not isinstance(setting, str)]:
+        raise SettingError(f'{wrong[0]!r} is not a setting. Write strings such as "seed=1,2", and addon=MyStrategy.')
+    composer, overrides = Composer(config_dir), quote_paths(list(settings))
+    if addon is not None:
+        from cl_sweeps.sweep.class_addon import install
+
+        with hydra_errors():
+            store = Store(str(composer.load([item for item in overrides if key_of(item) == "store"]).store))
+        overrides = with_addon(install(addon, composer, store.root), overrides)
+    sweep = Sweep(composer, overrides, multirun=True)
+    with current_code(sweep):
+        finished = sweep.run()
+    if not finished:
         unfinished = [run for run in sweep.runs if not run.finished]
         raise RuntimeError("; ".join(f"{run.name}: {run.failure() or 'not finished'}" for run in unfinished))
-    return [run.result() for run in sweep.runs if run.finished]
+    return [run.result() | {"folder": str(run.folder)} for run in sweep.runs if run.finished]
+
+
+def with_addon(name: str, overrides: list[str]) -> list[str]:
+    """Add-ons that are named in the settings are swept beside it: "addon=none" gives the base methods too."""
+    named = [item.partition("=")[2] for item in overrides if key_of(item) == "addon"]
+    choices = dict.fromkeys([*(named[-1].split(",") if named else []), name])
+    return [*(item for item in overrides if key_of(item) != "addon"), f"addon={','.join(choices)}"]
+
+
+@contextmanager
+def current_code(sweep: Sweep) -> Iterator[None]:
+    """Runs are named by the user's files as they are now, so train with those and not with an earlier import."""
+    reader = CodeReader()
+    modules = reader.modules(tuple({name: None for job in sweep.jobs for name in targets(job.settings)}))
+    own = {
+        name: (path, reader.read(path))
+        for path, name in modules.items()
+        if not (is_library(path) or path.is_relative_to(PACKAGE))
+    }
+    if any(_given_to_workers.get(name, now) != now for name, now in own.items()):
+        get_reusable_executor().shutdown()
+    _given_to_workers.update(own)
+    worker.imported_code.forget(path for path, _ in own.values())
+    callers = {name: sys.modules.pop(name) for name in own if name in sys.modules}
+    try:
+        yield
+    finally:
+        for name in own:
+            sys.modules.pop(name, None)
+        sys.modules.update(callers)

@@ -122,3 +122,14 @@ def test_a_missing_timm_is_named(tiny, monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
     with pytest.raises(SettingError, match="pip install timm"):
         make_learner(*settings)
+
+
+def test_pretrained_weights_are_timms():
+    timm = pytest.importorskip("timm")
+    try:
+        network = from_timm("resnet18.a1_in1k", 64, pretrained=True)
+    except SettingError as error:
+        pytest.skip(f"the weights cannot be downloaded: {error}")
+    whole = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()
+    images = torch.rand(2, 3, 64, 64)
+    torch.testing.assert_close(network.eval().second(network.first(images)), whole(network.first[0](images)))

@@ -71,7 +71,7 @@ def for_each_file(paths: Sequence[str], action: Callable[[int, Image.Image], T])
     if failures:
         named = "; ".join(failures[i] for i in sorted(failures)[:10])
         raise SettingError(
-            f"{len(failures):,} of the images in data.path cannot be read: {named}"
+            f"{len(failures):,} of the images cannot be read: {named}"
             f"{'; ...' if len(failures) > 10 else ''}. Remove them, or save them again as PNG or JPEG."
         )
     return results

@@ -2,12 +2,9 @@
 
 import ast
 import hashlib
-import inspect
-import sys
 import sysconfig
-import textwrap
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, resolve_name
@@ -27,6 +24,7 @@ CORE = (
     "metrics.py",
     "seeds.py",
 )
+CODE_FOLDER = "code"  # of a store: the classes that were passed to `cl_sweeps.run`
 OWN_PARTS = ("cl_sweeps.strategies.", "cl_sweeps.backbones.")
 LIBRARIES = tuple({Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")})
 
@@ -45,21 +43,29 @@ class CodeReader:
     def digest(self, names: tuple[str, ...]) -> str:
         """Of the core, the modules of the named objects, and the strategies and user's modules that those import."""
         if names not in self.digests:
-            sources = [self.read(path) for pattern in CORE for path in sorted(PACKAGE.glob(pattern))]
-            files: dict[Path, None] = {}
-            for name in names:
-                module, _, attribute = name.rpartition(".")
-                if module == "__main__":
-                    sources.append(interactive_source(attribute))
-                elif path := find_module(module):
-                    self.follow(module, path, files)
-                else:
-                    raise SettingError(
-                        f"_target_ {name} was not found. Put its file in this folder or in --config-dir."
-                    )
-            sources += [self.read(path) for path in files]
+            core = [path for pattern in CORE for path in sorted(PACKAGE.glob(pattern))]
+            sources = [self.read(path) for path in (*core, *self.modules(names))]
             self.digests[names] = hashlib.sha256("".join(map(structure, sources)).encode()).hexdigest()
         return self.digests[names]
+
+    def modules(self, names: tuple[str, ...]) -> dict[Path, str]:
+        """The files beyond the core that count for the named objects, each with its module's name."""
+        files: dict[Path, str] = {}
+        for name in names:
+            module = name.rpartition(".")[0]
+            if (path := find_module(module)) is None:
+                remedy = "Put its file in this folder or in --config-dir"
+                if module == "__main__":
+                    remedy = "Pass the class itself: cl_sweeps.run(..., addon=MyStrategy)"
+                raise SettingError(f"_target_ {name} was not found. {remedy}.")
+            self.follow(module, path, files)
+        return files
+
+    def forget(self, paths: Iterable[Path]) -> None:
+        """For files that are about to be imported again."""
+        self.digests.clear()
+        for path in paths:
+            self.sources.pop(path, None)
 
     def read(self, path: Path) -> str:
         if path not in self.sources:
@@ -68,27 +74,40 @@ class CodeReader:
                     self.sources[path] = file.read()
                 structure(self.sources[path])
             except (SyntaxError, UnicodeDecodeError) as error:
+                self.sources.pop(path, None)
                 raise SettingError(f"{path} is not valid Python: {error}.") from None
         return self.sources[path]
 
-    def follow(self, module: str, path: Path, files: dict[Path, None]) -> None:
+    def follow(self, module: str, path: Path, files: dict[Path, str]) -> None:
         if path in files:
             return
-        files[path] = None
+        files[path] = module
         package = module if path.name == "__init__.py" else module.rpartition(".")[0]
         for name in imported_names(self.read(path), package):
-            found = find_module(name)
-            if found is None or (name.partition(".")[0] == "cl_sweeps" and not name.startswith(OWN_PARTS)):
-                continue
-            same_package = name.partition(".")[0] == module.partition(".")[0]
-            if same_package or not any(found.is_relative_to(folder) for folder in LIBRARIES):
+            if found := followed_file(name, module):
                 self.follow(name, found, files)
+
+
+def followed_file(name: str, importer: str) -> Path | None:
+    """An imported module's file, if edits to it should rename runs."""
+    top = name.partition(".")[0]
+    if top == "cl_sweeps":
+        return find_module(name) if name.startswith(OWN_PARTS) else None
+    found = find_module(name)
+    return found if found and (top == importer.partition(".")[0] or not is_library(found)) else None
+
+
+def is_library(path: Path) -> bool:
+    return any(map(path.is_relative_to, LIBRARIES)) or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 
 
 def find_module(name: str) -> Path | None:
     """A module's source file. `importlib.util.find_spec` would import its parents, and so torch."""
     top, *rest = name.split(".")
-    spec = find_spec(top) if top and top != "__main__" else None
+    try:
+        spec = find_spec(top) if top and top != "__main__" else None
+    except ValueError:  # a module that was made in memory
+        return None
     for part in rest:
         if spec is None or not spec.submodule_search_locations:
             return None
@@ -103,13 +122,6 @@ def imported_names(source: str, package: str) -> Iterator[str]:
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             module = resolve_name("." * node.level + (node.module or ""), package)
             yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
-
-
-def interactive_source(name: str) -> str:
-    """The methods of a class defined in a script or a notebook, which has no importable file."""
-    found = getattr(sys.modules["__main__"], name)
-    functions = [member for member in vars(found).values() if inspect.isfunction(member)]
-    return "\n".join(textwrap.dedent(inspect.getsource(function)) for function in functions)
 
 
 @lru_cache(maxsize=1024)

@@ -1,21 +1,29 @@
 """A finished run's weights: saved with all that prediction needs, and loaded without the data set."""
 
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
 import torch
 
+from cl_sweeps.data.arrays import channels_last
+from cl_sweeps.data.decode import decode_to, resize
 from cl_sweeps.data.images import Dataset
 from cl_sweeps.data.scenario import Scenario, Task
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Settings
+from cl_sweeps.sweep.code import CODE_FOLDER, find_module, targets
 from cl_sweeps.sweep.store import Run
-from cl_sweeps.training.checkpoint import save_tensors
+from cl_sweeps.training.checkpoint import is_whole, save_tensors
 from cl_sweeps.training.learner import Learner
 
 FORMAT = 1
+
+Pictures = np.ndarray | Sequence[str | Path] | str | Path
 
 
 def save(run: Run, learner: Learner) -> None:
@@ -44,27 +52,47 @@ class Model:
         self.classes = learner.scenario.classes
         self.mean, self.std = mean, std
 
+    def pixels(self, images: Pictures) -> np.ndarray:
+        if isinstance(images, str | Path):
+            images = [images]
+        if len(images) and isinstance(images[0], str | Path):
+            return decode_to(self.learner.shape, [str(path) for path in images])
+        array = np.array(images)
+        if array.dtype != np.uint8:
+            raise SettingError(f"images must be uint8 or paths of files, not {array.dtype}.")
+        if array.shape == self.learner.shape:
+            raise SettingError("images is one image. Pass a batch, such as images[None].")
+        try:
+            return resize(np.ascontiguousarray(channels_last(array, "images")), self.learner.shape)
+        except ValueError as error:
+            raise SettingError(f"{error}.") from None
+
     @torch.no_grad()
-    def logits(self, images: np.ndarray) -> np.ndarray:
-        """Scores for uint8 images of shape (N, height, width, channels); grey ones may lack the last axis."""
-        learner = self.learner
-        pixels = np.array(images[..., None] if images.ndim == 3 else images)
-        if pixels.dtype != np.uint8 or pixels.shape[1:] != learner.shape or not len(pixels):
-            raise ValueError(f"expected uint8 images of shape (N, *{learner.shape}), got {images.dtype} {images.shape}")
+    def logits(self, images: Pictures) -> np.ndarray:
+        """Scores for image files, or for a uint8 array (N, height, width[, channels]), resized as the run's were."""
+        learner, pixels = self.learner, self.pixels(images)
         labels = np.zeros(len(pixels), dtype=np.int64)
         learner.scenario = replace(learner.scenario, labels=labels)
         learner.place(Dataset(pixels, labels, 0, self.classes, uuid4().hex, self.mean, self.std), learner.device)
-        learner.seed("evaluate")
         readout = learner.eval().readouts()[learner.settings.readout]
-        return torch.cat([readout(step) for step in learner.steps_over(np.arange(len(pixels)))]).cpu().numpy()
+        with torch.random.fork_rng(devices=[learner.device] if learner.device.type == "cuda" else []):
+            learner.seed("evaluate")
+            scores = [readout(step) for step in learner.steps_over(np.arange(len(pixels)))]
+        return torch.cat(scores).float().cpu().numpy()
 
-    def predict(self, images: np.ndarray) -> list[str]:
+    def predict(self, images: Pictures) -> list[str]:
         return [self.classes[output] for output in self.logits(images).argmax(axis=1)]
 
 
-def load(folder: str | Path, device: str = "cpu") -> Model:
-    """The final model of the run in `folder`. Its settings name code to import, so load only runs that you trust."""
-    content = torch.load(Run(Path(folder)).weights, weights_only=True)
+def load(run: str | Path | Mapping[str, Any], device: str = "cpu", config_dir: str | Path | None = None) -> Model:
+    """The final model of a run, given its folder or a result of `cl_sweeps.run`.
+
+    Its settings name code to import, so load only runs that you trust. `config_dir` is where your own code is.
+    """
+    folder = Path(run["folder"] if isinstance(run, Mapping) else run).expanduser().resolve()
+    if not (path := Run(folder).weights).is_file() or not is_whole(path):
+        raise SettingError(f"{path} is missing or damaged. Give the folder of a finished run, under <store>/runs.")
+    content = torch.load(path, weights_only=True)
     if content["format"] > FORMAT:
         raise SettingError(f"{folder} has weights of format {content['format']}. Upgrade cl_sweeps to read them.")
     tasks = [
@@ -72,7 +100,16 @@ def load(folder: str | Path, device: str = "cpu") -> Model:
         for i, (start, stop, size) in enumerate(content["tasks"])
     ]
     scenario = Scenario(tasks, [task.current for task in tasks], content["classes"], np.zeros(1, dtype=np.int64), {})
-    learner = Learner(Settings(**content["settings"]), scenario, tuple(content["shape"]))
+    if "pretrained" in content["settings"]["backbone"]:  # the run's own weights replace them
+        content["settings"]["backbone"]["pretrained"] = False
+    settings = Settings(**content["settings"])
+    places = [Path(config_dir or ".").expanduser().resolve(), Path.cwd(), folder.parent.parent / CODE_FOLDER]
+    sys.path.extend(str(place) for place in places if place.is_dir() and str(place) not in sys.path)
+    for name in targets(settings):
+        if find_module(name.rpartition(".")[0]) is None:
+            raise SettingError(f"This run was trained with {name}, which was not found. Give its folder as config_dir.")
+    with torch.random.fork_rng(devices=[]):  # building seeds the generator, which is the caller's
+        learner = Learner(settings, scenario, tuple(content["shape"]))
     learner.task = tasks[-1]
     learner.load_state_dict(learner.state_dict() | content["state"])
     return Model(learner.to(device), content["mean"], content["std"])
