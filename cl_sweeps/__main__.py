@@ -3,6 +3,8 @@
 import sys
 
 from cl_sweeps.cli import main
+from cl_sweeps.sweep import process
 
 if __name__ == "__main__":
+    process.claim()
     sys.exit(main(sys.argv[1:]))

@@ -3,14 +3,13 @@
 import argparse
 import signal
 import sys
-from types import FrameType
 from unittest.mock import patch
 
 from hydra._internal.utils import get_args_parser
 
 from cl_sweeps import report
 from cl_sweeps.errors import SettingError
-from cl_sweeps.sweep.composer import Composer, hydra_errors, quote_paths
+from cl_sweeps.sweep.composer import GROUPS, Composer, hydra_errors, quote_paths
 
 
 def parser() -> argparse.ArgumentParser:
@@ -19,18 +18,9 @@ def parser() -> argparse.ArgumentParser:
         return get_args_parser()
 
 
-def exit_on_signal(number: int, frame: FrameType | None) -> None:
-    """Lightning would turn Ctrl-C into status 1 and SIGTERM into 0, and joblib would leave its workers behind."""
-    for name in (signal.SIGINT, signal.SIGTERM):  # so that a second signal cannot cut the clean-up short
-        signal.signal(name, signal.SIG_IGN)
-    raise SystemExit(128 + number)
-
-
 def main(argv: list[str]) -> int:
     arguments = parser().parse_intermixed_args(argv)
     arguments.overrides = quote_paths(arguments.overrides)
-    for name in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(name, exit_on_signal)
     try:
         composer = Composer(arguments.config_dir)
         if show_information(composer, arguments):
@@ -44,6 +34,10 @@ def main(argv: list[str]) -> int:
     except SettingError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # Hydra prints its information itself
+        return 128 + signal.SIGPIPE
 
 
 def show_information(composer: Composer, arguments: argparse.Namespace) -> bool:
@@ -52,7 +46,8 @@ def show_information(composer: Composer, arguments: argparse.Namespace) -> bool:
         raise SettingError("The main configuration is fixed. Add your own files with --config-dir.")
     with hydra_errors():
         if arguments.help:
-            composer.hydra.app_help("config", parser(), arguments)
+            with patch.object(composer.hydra, "list_all_config_groups", lambda: GROUPS):  # not the internal ones
+                composer.hydra.app_help("config", parser(), arguments)
         elif arguments.hydra_help:
             composer.hydra.hydra_help("config", parser(), arguments)
         elif arguments.cfg:

@@ -76,7 +76,7 @@ class Settings(Model):
     benchmark: str
     scale: str
     weight: float | None = Field(alias="lambda")
-    seed: Natural
+    seed: Annotated[int, Field(ge=0, lt=2**256)]  # it is part of a folder's name
     buffer: Natural | None
     memory: str | None
     epochs: Annotated[int, Field(ge=1, le=100_000)]
@@ -117,7 +117,7 @@ class Wandb(Model):
 class SweepOptions(Model):
     """What all the jobs of one command share."""
 
-    store: str
+    store: Annotated[str, Field(min_length=1)]
     workers: Annotated[int, Field(ge=1, le=1024)] | None
     runs_per_gpu: Annotated[int, Field(ge=1, le=16)]
     dry_run: bool
@@ -141,6 +141,8 @@ TYPED_AS = {
 }
 REMEDIES = {
     "device": "use auto, cpu, cuda or cuda:N",
+    "seed": "give a whole number from 0 to 2^256 - 1",
+    "store": "give a folder for the results",
     "precision": "use auto, bf16 or fp32",
     "tasks": "give a number of tasks, or a list of their class counts such as 'tasks=[4,2,2,2]'",
     "class_order": "give a seed, or a list of all class numbers such as 'class_order=[2,0,1]'",

@@ -89,4 +89,4 @@ hydra:
     name: cl_sweeps
   sweep:
     dir: ${store}
-    subdir: runs/${oc.select:run,''}
+    subdir: runs # the sweep names each run's folder itself

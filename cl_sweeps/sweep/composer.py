@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -45,6 +46,10 @@ def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
 
 
+def quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
 def quote_paths(overrides: list[str]) -> list[str]:
     """Let a path be typed as it is. Hydra's grammar would refuse accents and brackets, and read 2024 as a number."""
 
@@ -53,7 +58,7 @@ def quote_paths(overrides: list[str]) -> list[str]:
         if key not in PATHS or not value or value[0] in "'\"" or value == "null" or "${" in value:
             return override
         paths = [value] if key == "store" or Path(value).expanduser().exists() else value.split(",")
-        return f"{key}=" + ",".join(QuotedString(path, Quote.single).with_quotes() for path in paths)
+        return f"{key}=" + ",".join(map(quoted, paths))
 
     return [quote(override) for override in overrides]
 
@@ -65,10 +70,21 @@ def hydra_errors() -> Iterator[None]:
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         text = re.split(r"\n+(?:Config search path|See https)", str(error))[0]
         if unknown := re.match(r"Could not override '([^']+)'\.\s+To append", text):
-            known = [*map(str, OmegaConf.load(CONF / "config.yaml")), *GROUPS]
-            raise SettingError(f"There is no setting {unknown[1]!r}.{suggest(unknown[1], known)} See --help.") from None
+            raise no_such_setting(unknown[1]) from None
         cause = f" ({error.__cause__})" if error.__cause__ and str(error.__cause__) not in text else ""
         raise SettingError(" ".join(f"{text}{cause}".split())) from None
+
+
+@cache
+def declared() -> dict[str, Any]:
+    """The names in config.yaml, to two levels, with their defaults."""
+    top = cast(dict[str, Any], OmegaConf.to_container(OmegaConf.load(CONF / "config.yaml")))
+    inner = {f"{name}.{key}": part[key] for name, part in top.items() if isinstance(part, dict) for key in part}
+    return top | inner | dict.fromkeys(GROUPS)
+
+
+def no_such_setting(name: str) -> SettingError:
+    return SettingError(f"There is no setting {name!r}.{suggest(name, list(declared()))} See --help.")
 
 
 def suggest(typed: str, known: list[str]) -> str:
@@ -112,6 +128,10 @@ class Composer:
         parsed = list({override.key_or_group: override for override in map(self.parse, overrides)}.values())
         count = 1
         for override in parsed:
+            if override.is_interval_sweep():
+                raise SettingError(f"{override.input_line}: a sweep is a grid. List the values, or use range().")
+            if override.is_range_sweep() and not cast(Any, override.value()).step:
+                raise SettingError(f"{override.input_line}: the step of a range cannot be 0.")
             if override.is_discrete_sweep():
                 count *= sum(1 for _ in zip(override.sweep_string_iterator(), range(MAX_JOBS + 1), strict=False))
         if count > MAX_JOBS:
@@ -125,11 +145,32 @@ class Composer:
             for override in map(self.parse, overrides):
                 self.check_choice(override)
             with hydra_errors():
-                self.configs[key] = self.hydra.config_loader.load_configuration("config", overrides, RunMode.MULTIRUN)
+                config = self.hydra.config_loader.load_configuration("config", overrides, RunMode.MULTIRUN)
+            for override in overrides:
+                if override.startswith("+"):
+                    self.check_addition(key_of(override), config)
+            self.configs[key] = config
         return self.configs[key]
+
+    def check_addition(self, name: str, config: DictConfig) -> None:
+        """Hydra lets + add anything. Outside the presets, a new name matters only if something refers to it."""
+        if name.rpartition(".")[0] not in ("", "data") or name in declared() or self.options(name.partition("@")[0]):
+            return
+        if f"${{{name}" not in OmegaConf.to_yaml(config):
+            raise no_such_setting(name)
 
     def check_choice(self, override: Override) -> None:
         group, choice = override.key_or_group, override.value()
+        if (
+            override.is_delete()
+            and group.split(".")[0] in declared()
+            and not group.startswith(("strategies.", "hydra."))
+        ):
+            raise SettingError(f"{group} cannot be removed. Leave it out, or write {group}=null.")
+        if group in declared().keys() - GROUPS and self.hydra.config_loader.repository.group_exists(group):
+            raise SettingError(f"--config-dir holds a folder named {group}, which hides that setting. Rename it.")
+        if isinstance(parts := declared().get(group), dict) and parts and not isinstance(choice, dict):
+            raise SettingError(f"{group} is a section. Set one of {', '.join(f'{group}.{part}' for part in parts)}.")
         if group in GROUPS and choice not in (options := self.options(group)):
             raise SettingError(
                 f"{group}={override.get_value_element_as_str()} does not exist.{suggest(str(choice), options)} "

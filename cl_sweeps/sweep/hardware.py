@@ -1,23 +1,10 @@
 """What `device=auto` and `precision=auto` mean on the machines that will train."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from types import ModuleType
 
 from cl_sweeps.errors import SettingError
-
-
-@contextmanager
-def quick_imports() -> Iterator[None]:
-    """Importing torch makes millions of objects that never die. Not collecting them saves a quarter of the time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
+from cl_sweeps.sweep.process import quick_imports
 
 
 class Hardware:

@@ -1,5 +1,6 @@
 """The jobs of a command: validated, named by what affects their results, and without repeats."""
 
+import base64
 import hashlib
 import json
 import re
@@ -14,7 +15,7 @@ from cl_sweeps.data.scenario import make_scenario
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Execution, Settings, Source, Stream, SweepOptions, validated
 from cl_sweeps.sweep.code import CodeReader, targets
-from cl_sweeps.sweep.composer import Composed, Composer, key_of, plain
+from cl_sweeps.sweep.composer import GROUPS, Composed, Composer, key_of, plain
 from cl_sweeps.sweep.hardware import Hardware
 from cl_sweeps.sweep.presets import make_settings, make_source
 
@@ -36,6 +37,20 @@ class Job:
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
     @cached_property
+    def kind(self) -> str:
+        """Shared by jobs that build the same modules and take the same steps: only weights, rates and seeds differ."""
+        settings = self.settings
+        strategies = {
+            name: {
+                key: bool(value) if isinstance(value, float) or value == settings.weight else value
+                for key, value in spec.items()
+            }
+            for name, spec in settings.strategies.items()
+        }
+        rest = settings.model_dump(exclude={"seed", "weight", "lr", "strategies"})
+        return repr((rest, strategies, self.data))
+
+    @cached_property
     def name(self) -> str:
         settings = self.settings
         method = settings.method if settings.addon == "none" else f"{settings.method}_{settings.addon}"
@@ -55,6 +70,14 @@ class Job:
             "overrides": self.overrides,
         }
 
+    def encode(self) -> str:
+        """The whole job as the value of one override, which is all that Hydra's launchers pass on."""
+        return base64.b64encode(json.dumps(self.plain()).encode()).decode()
+
+    @classmethod
+    def decode(cls, text: str) -> "Job":
+        return cls.from_plain(json.loads(base64.b64decode(text)))
+
     @classmethod
     def from_plain(cls, content: dict[str, Any]) -> "Job":
         models = Settings(**content["settings"]), Source(**content["source"]), Execution(**content["execution"])
@@ -71,14 +94,18 @@ def canonical(value: Any) -> Any:
 
 
 def shared_overrides(composer: Composer, overrides: list[str], *, multirun: bool) -> list[str]:
-    """The overrides that are not swept. Settings of the sweep itself must be among them."""
+    """The overrides that all jobs share. Settings of the sweep itself must be among them."""
     swept = [override for override in overrides if composer.parse(override).is_sweep_override()]
+    for key in map(key_of, overrides):
+        if key.startswith(("hydra.sweep.", "hydra.run.")):
+            raise SettingError(f"{key} cannot be changed. Choose the results folder with store=.")
     for override in swept:
         if re.split(r"[./]", key_of(override))[0] in (*SweepOptions.model_fields, "hydra", "study"):
             raise SettingError(f"{override}: {key_of(override)} holds for the whole sweep, so give it one value.")
         if not multirun:
             raise SettingError(f"{override} lists several values. Add -m to sweep over them.")
-    return [override for override in overrides if override not in swept]
+    parts = tuple(f"{name}." for name in (*GROUPS, "strategies") if name != "study")  # they differ from job to job
+    return [override for override in overrides if override not in swept and not key_of(override).startswith(parts)]
 
 
 def compose_jobs(composer: Composer, overrides: list[str], master: Any) -> list[Composed]:
@@ -101,6 +128,7 @@ class JobList:
         self.ignored: defaultdict[str, dict[str, None]] = defaultdict(dict)  # setting, then the methods that ignore it
         self.descriptions: dict[tuple[str, str, str], str] = {}  # by benchmark, scale and data
         reader = CodeReader()
+        precision = cache(hardware.precision)
 
         @cache
         def data_digest(source: str, stream: str) -> str:
@@ -113,12 +141,12 @@ class JobList:
         checked = []
         for job in composed:
             execution = validated(Execution, {name: job.values[name] for name in Execution.model_fields})
-            make_settings(job, "fp32")
-            checked.append((job, execution, make_source(job)))
+            checked.append((job, execution, make_source(job), *make_settings(job, "fp32")))
         jobs: dict[str, Job] = {}
-        for job, execution, source in checked:
+        for job, execution, source, settings, ignored in checked:
             device = hardware.resolve(execution.device)
-            settings, ignored = make_settings(job, hardware.precision(device))
+            if job.values["precision"] == "auto":
+                settings = settings.model_copy(update={"precision": precision(device)})
             for name in ignored:
                 self.ignored[name][settings.method] = None
             data = data_digest(source.model_dump_json(), settings.stream.model_dump_json())

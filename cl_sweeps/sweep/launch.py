@@ -2,132 +2,150 @@
 
 import copy
 import os
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
-from filelock import Timeout
 from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
+from hydra.core.utils import JobReturn
 from hydra.types import HydraContext
 from joblib import Parallel, cpu_count, delayed
 from joblib.externals.loky.process_executor import TerminatedWorkerError
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import SweepOptions
+from cl_sweeps.sweep import process
 from cl_sweeps.sweep.code import targets
-from cl_sweeps.sweep.composer import Composer
+from cl_sweeps.sweep.composer import Composer, hydra_errors, key_of, quoted
+from cl_sweeps.sweep.hardware import Hardware
 from cl_sweeps.sweep.jobs import Job
-from cl_sweeps.sweep.store import Run, Store
+from cl_sweeps.sweep.store import Store
 from cl_sweeps.sweep.worker import Worker
 
 MAX_DEFAULT_WORKERS = 16
-DIED = "its process died without an error message, as when the system runs out of memory or time"
-
-
-def remote_gpu(master: DictConfig) -> bool | None:
-    """Whether Slurm jobs ask for a GPU; None for a launcher that stays on this machine."""
-    launcher = master.hydra.launcher
-    if not launcher._target_.endswith("SlurmLauncher"):
-        return None
-    return bool(launcher.gpus_per_node or launcher.gpus_per_task or "gpu" in (launcher.gres or ""))
+DIED = "its process died without an error message, as when the system runs out of memory"
 
 
 class Launcher:
+    """Trains on this machine: in a pool of processes, or in this process if there is one worker."""
+
     def __init__(
-        self, composer: Composer, master: DictConfig, options: SweepOptions, jobs: list[Job], gpus: int
+        self, composer: Composer, master: DictConfig, options: SweepOptions, jobs: list[Job], hardware: Hardware
     ) -> None:
-        """Threads follow from all of the command's jobs, not from those left, so that a resumed sweep is exact."""
-        self.composer = composer
-        self.master = master
         self.store = Store(options.store)
-        kind = master.hydra.launcher._target_
-        self.pooled = kind.endswith("JoblibLauncher")
-        local = self.pooled or kind.endswith("BasicLauncher")
+        self.config = copy.deepcopy(master)
+        self.folder = str(self.store.root).replace("${", r"\${")  # Hydra makes it, and knows no ~
+        self.config.hydra.sweep.dir = self.folder
+        self.context = HydraContext(config_loader=composer.hydra.config_loader, callbacks=Callbacks(master))
         devices = {job.execution.device for job in jobs}
-        self.shares_gpus = local and "cpu" not in devices
+        self.worker = Worker(
+            self.store, options.wandb, composer.import_paths, hardware.gpus if "cuda" in devices else 0
+        )
+        self.workers, self.threads, self.runs_per_gpu, self.shares_gpus = 1, 1, 1, False
+        self.pool: dict[str, Any] = {}
+        self.share_out(options, jobs)
+
+    def share_out(self, options: SweepOptions, jobs: list[Job]) -> None:
+        """Threads follow from all of the command's jobs, not from those left, so that a resumed sweep is exact."""
+        launcher = self.config.hydra.launcher
+        cores = cpu_count(only_physical_cores=True)
+        self.shares_gpus = all(job.execution.device != "cpu" for job in jobs)
         if self.shares_gpus:
-            fastest = gpus if "cuda" in devices else 1
+            fastest = self.worker.gpus
+            self.runs_per_gpu = min(options.runs_per_gpu, len(jobs))
         else:
-            fastest = min(cpu_count(only_physical_cores=True), MAX_DEFAULT_WORKERS)
-        self.workers = min(options.workers or fastest, len(jobs)) if self.pooled else 1
-        cores = cpu_count(only_physical_cores=True) if local else master.hydra.launcher.get("cpus_per_task") or 1
+            fastest = min(cores // max(job.execution.threads or 1 for job in jobs), MAX_DEFAULT_WORKERS)
+        # A class from a notebook or a script does not exist in another process.
+        importable = not any(name.startswith("__main__.") for job in jobs for name in targets(job.settings))
+        if launcher._target_.endswith("JoblibLauncher") and importable:
+            self.workers = min(options.workers or max(launcher.n_jobs, 0) or fastest or 1, len(jobs))
         self.threads = 1 if self.shares_gpus else max(1, cores // self.workers)
-        self.runs_per_gpu = min(options.runs_per_gpu, len(jobs)) if self.shares_gpus else 1
-        self.worker = Worker(self.store, options.wandb, composer.import_paths, os.getpid() if local else None, gpus)
 
     def check(self, jobs: list[Job]) -> None:
-        """Build one job of each condition. The workers do it, because they have to import torch anyway."""
-        distinct = list({job.condition: job for job in jobs}.values())
+        """Start the workers, and have them build the jobs: they must import torch anyway. Call it before the rest."""
         count = min(self.workers, len(jobs))
-        pool = Parallel(n_jobs=self.workers if count > 1 else 1, batch_size=1, backend="loky", max_nbytes=None)
-        pool(delayed(self.worker.check)(distinct[i::count]) for i in range(count))
+        # joblib keeps its processes for as long as these arguments stay the same. With n_jobs=1 it starts none.
+        self.pool = {"n_jobs": max(count, min(self.workers, 2)), "batch_size": 1, "max_nbytes": None}
+        self.pool |= {"backend": "loky", "initializer": process.serve, "initargs": (os.getpid(),)}
+        kinds = by_kind({job.condition: job for job in jobs}.values())
+        self.map(self.worker.check, [kinds[i::count] for i in range(count)])
 
     def estimate(self, jobs: list[Job]) -> dict[str, float]:
-        """Seconds for each job, from its start. Jobs that differ only in weights, rates and seeds are timed once."""
+        """Seconds for each job, from its start. One job of each kind is timed."""
+        kinds = by_kind(jobs)
+        timed = self.map(self.worker.estimate, [alike[0] for alike in kinds])
+        return {job.name: seconds for alike, seconds in zip(kinds, timed, strict=True) for job in alike}
 
-        def kind(job: Job) -> str:
-            settings = job.settings.model_dump(exclude={"seed", "weight", "lr", "strategies", "buffer"})
-            return repr((settings, targets(job.settings), job.data))
-
-        if not jobs or remote_gpu(self.master):
-            return {}
-        distinct = {kind(job): job for job in jobs}
-        pool = Parallel(n_jobs=self.workers if len(jobs) > 1 else 1, batch_size=1, backend="loky", max_nbytes=None)
-        seconds = dict(zip(distinct, pool(map(delayed(self.worker.estimate), distinct.values())), strict=True))
-        return {job.name: seconds[kind(job)] for job in jobs}
+    def map(self, function: Callable[[Any], Any], arguments: list[Any]) -> list[Any]:
+        try:
+            return Parallel(**self.pool)(map(delayed(function), arguments))
+        except TerminatedWorkerError:
+            raise SettingError(
+                "A worker process died while building the jobs. If memory ran out, lower workers= or backbone.width=. "
+                "Otherwise look for a crash in your strategy or backbone."
+            ) from None
 
     def run(self, jobs: list[Job]) -> None:
-        callbacks = Callbacks(self.master)
-        callbacks.on_multirun_start(config=self.master, config_name="config")
-        while jobs := self.unsettled(jobs):
-            try:
-                self.launch(jobs, self.workers if len(jobs) > 1 else 1, callbacks)
-            except TerminatedWorkerError:
-                self.find_culprits(jobs, callbacks)
-            else:
-                self.collect(jobs, callbacks)
-                break
-        callbacks.on_multirun_end(config=self.master, config_name="config")
+        self.context.callbacks.on_multirun_start(config=self.config, config_name="config")
+        while left := self.unsettled(jobs):
+            self.advance(left)
+        self.context.callbacks.on_multirun_end(config=self.config, config_name="config")
 
     def unsettled(self, jobs: list[Job]) -> list[Job]:
-        return [job for job in jobs if self.store.run(job.name).status() not in ("done", "failed")]
+        return [job for job in jobs if not self.store.run(job.name).settled]
 
-    def launch(self, jobs: list[Job], workers: int, callbacks: Callbacks) -> None:
-        config = copy.deepcopy(self.master)
+    def under_way(self, job: Job) -> bool:
+        """Whether a process is training it, or died while it was."""
+        return self.store.run(job.name).has("progress")
+
+    def advance(self, jobs: list[Job]) -> None:
+        try:
+            # With one worker, a run that kills its process ends the command. The next time, it goes last.
+            self.train(sorted(jobs, key=self.under_way) if self.workers == 1 else jobs)
+        except TerminatedWorkerError:
+            self.find_culprits(jobs)
+        else:
+            for job in self.unsettled(jobs)[:1]:  # another sweep holds it
+                with self.store.run(job.name).lock(wait=True):
+                    pass
+
+    def train(self, jobs: list[Job]) -> None:
         worker = self.worker
-        if self.pooled:
-            OmegaConf.update(config, "hydra.launcher", {"n_jobs": workers, "batch_size": "1", "max_nbytes": None})
         if self.shares_gpus:
-            worker = replace(worker, queue=tuple(job.name for job in jobs), runs_per_gpu=self.runs_per_gpu)
-            jobs = jobs[:workers]
-        context = HydraContext(config_loader=self.composer.hydra.config_loader, callbacks=callbacks)
-        launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=worker, config=config)
-        for outcome in launcher.launch([[*job.overrides, f"+run={job.name}"] for job in jobs], initial_job_idx=0):
-            with suppress(OSError):  # a run that cannot even be locked stays unfinished, and is shown as such
-                _ = outcome.return_value
+            worker = replace(worker, queue=tuple(jobs), runs_per_gpu=self.runs_per_gpu)
+            jobs = jobs[: self.workers]
+        for outcome in self.launch(worker, jobs):
+            _ = outcome.return_value  # raises what the worker raised
 
-    def find_culprits(self, jobs: list[Job], callbacks: Callbacks) -> None:
+    def launch(self, worker: Worker, jobs: list[Job]) -> Sequence[JobReturn]:
+        launcher: Any = Plugins.instance().instantiate_launcher(self.context, worker, self.config)
+        if hasattr(launcher, "joblib"):
+            launcher.joblib = dict(self.pool)
+        folder = f"hydra.sweep.dir={quoted(self.folder)}"
+        tasks = [
+            [*(item for item in job.overrides if key_of(item) != "store"), folder, f"+encoded_job='{job.encode()}'"]
+            for job in jobs
+        ]
+        with hydra_errors():
+            return launcher.launch(tasks, initial_job_idx=0)
+
+    def find_culprits(self, jobs: list[Job]) -> None:
         """A worker died, and the pool killed the rest. Run each job that was under way alone, to find the cause."""
-        suspects = [job for job in self.unsettled(jobs) if self.store.run(job.name).has("progress")]
+        suspects = list(filter(self.under_way, self.unsettled(jobs)))
         if not suspects:
             raise SettingError("A worker process died between runs. If memory ran out, lower workers=.")
         for job in suspects:
             try:
-                self.launch([job], self.workers, callbacks)
+                self.train([job])
             except TerminatedWorkerError:
-                mark_dead(self.store.run(job.name))
-
-    def collect(self, jobs: list[Job], callbacks: Callbacks) -> None:
-        """Wait for the runs that another sweep holds, and take over any that it leaves unfinished."""
-        for job in self.unsettled(jobs):
-            with self.store.run(job.name).lock(wait=True):
-                pass
-        if left := self.unsettled(jobs):
-            self.launch(left, self.workers if len(left) > 1 else 1, callbacks)
+                self.store.run(job.name).give_up(DIED)
 
 
-def mark_dead(run: Run) -> None:
-    with suppress(Timeout), run.lock(wait=False):
-        run.write("failure", {"message": DIED, "traceback": None})
-        run.remove("progress")
+def by_kind(jobs: Iterable[Job]) -> list[list[Job]]:
+    kinds = defaultdict(list)
+    for job in jobs:
+        kinds[job.kind].append(job)
+    return list(kinds.values())

@@ -95,7 +95,7 @@ def make_settings(job: Composed, precision: str) -> tuple[Settings, list[str]]:
         },
         "transform": benchmark["transform"],
         "optimizer": {
-            name: first_set(value, method["optimizer"].get(name), benchmark["optimizer"][name])
+            name: first_set(value, method["optimizer"].get(name), benchmark["optimizer"].get(name))
             for name, value in typed["optimizer"].items()
         },
         "strategies": strategies,

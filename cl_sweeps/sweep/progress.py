@@ -1,18 +1,34 @@
 """Show a sweep's progress by watching its run folders, which works wherever the runs are."""
 
+import os
+import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from cl_sweeps.errors import SettingError
 from cl_sweeps.sweep.store import Run
 
 POLL_SECONDS = 0.5
 LINE_SECONDS = 60  # between progress lines, where the output is not a terminal
+
+
+class Output(Console):
+    """Prints text as it is."""
+
+    def __init__(self) -> None:
+        width = None if sys.stdout.isatty() else 200
+        super().__init__(markup=False, highlight=False, emoji=False, soft_wrap=True, width=width)
+
+    def on_broken_pipe(self) -> None:
+        """A sweep goes on when its reader, such as `head`, has left."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def duration(seconds: float) -> str:
@@ -37,16 +53,25 @@ class Monitor:
         )
         self.task = self.bar.add_task("starting", total=1)
 
+    def look_at(self, run: Run) -> str | None:
+        """Note the run's progress. Returns the line to print if it has ended."""
+        # Other sweeps and people write in the store too. A file that makes no sense now is read again next time.
+        with suppress(OSError, SettingError, KeyError, TypeError, ValueError):
+            if run.finished:
+                return f"done {self.waiting[run]}: {run.result()['final_accuracy']:.1f}%"
+            if run.has("failure"):
+                failure = run.read("failure")
+                return f"FAILED {self.waiting[run]}: {failure['message']}\n{failure['traceback'] or ''}".rstrip()
+            if run.has("progress"):
+                self.shares[run] = float(run.read("progress")["share"])
+        return None
+
     def poll(self) -> None:
         ended = []
         for run in list(self.waiting):
-            if run.finished:
-                ended.append(f"done {self.waiting.pop(run)}: {run.result()['final_accuracy']:.1f}%")
-            elif failure := run.peek("failure"):
-                details = f"\n{failure['traceback'].rstrip()}" if failure["traceback"] else ""
-                ended.append(f"FAILED {self.waiting.pop(run)}: {failure['message']}{details}")
-            elif progress := run.peek("progress"):
-                self.shares[run] = progress["share"]
+            if line := self.look_at(run):
+                ended.append(line)
+                del self.waiting[run]
         over = self.total - len(self.waiting)
         share = (over + sum(self.shares.get(run, 0) for run in self.waiting)) / self.total
         status = f"{over}/{self.total} runs, {share:.0%}{self.time_left(share)}"

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from cl_sweeps.errors import SettingError
 from cl_sweeps.files import read_json, write_json
@@ -16,11 +16,10 @@ FORMAT = 1
 def read_versioned(path: Path) -> dict[str, Any]:
     try:
         content = read_json(path)
-    except ValueError as error:
-        raise SettingError(
-            f"{path} is damaged ({error}). Restore it, or train its run again with force=true."
-        ) from None
-    if content["format"] > FORMAT:
+        later = content["format"] > FORMAT
+    except (ValueError, KeyError, TypeError):
+        raise SettingError(f"{path} is damaged. Restore it, or delete it and repeat the command.") from None
+    if later:
         raise SettingError(f"{path} has format {content['format']}, which a later cl_sweeps wrote. Upgrade to read it.")
     return content
 
@@ -47,8 +46,8 @@ class Run:
         return read_versioned(self.folder / f"{name}.json")
 
     def peek(self, name: str) -> dict[str, Any]:
-        """A file that its writer may remove at any moment; empty if it is gone."""
-        with suppress(FileNotFoundError):
+        """A file that may be replaced or removed at any moment; empty if it cannot be read."""
+        with suppress(OSError, SettingError):
             return self.read(name)
         return {}
 
@@ -63,11 +62,25 @@ class Run:
     def finished(self) -> bool:
         return self.has("result")
 
+    @property
+    def settled(self) -> bool:
+        return self.finished or self.has("failure")
+
     def result(self) -> dict[str, Any]:
         return self.read("result")
 
     def failure(self) -> str | None:
         return self.peek("failure").get("message")
+
+    def fail(self, message: str, traceback: str | None = None) -> None:
+        self.write("failure", {"message": message, "traceback": traceback})
+
+    def give_up(self, message: str) -> None:
+        """Record that the run's process died, unless it got further or another has taken the run over."""
+        with suppress(Timeout), self.lock(wait=False):
+            if not self.settled:
+                self.fail(message)
+            self.remove("progress")
 
     def status(self) -> str:
         if self.finished:
@@ -80,7 +93,7 @@ class Run:
         """Remove what only an unfinished run needs."""
         for path in (self.checkpoint, *self.folder.glob("*.part")):
             path.unlink(missing_ok=True)
-        self.remove("progress", "failure")
+        self.remove("failure", "slurm", "progress")
 
     def set_aside(self) -> None:
         """Make room for a forced rerun. A finished run moves to `superseded`; nothing of it is deleted."""

@@ -1,24 +1,39 @@
 """One command, from its overrides to its closing table."""
 
 import shlex
-import sys
+import tempfile
 from contextlib import suppress
 from dataclasses import replace
 
 from filelock import Timeout
-from rich.console import Console
+from omegaconf import DictConfig
 
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import SweepOptions, validated
+from cl_sweeps.sweep import notices
 from cl_sweeps.sweep.composer import Composer, hydra_errors, plain
 from cl_sweeps.sweep.conditions import labels
 from cl_sweeps.sweep.hardware import Hardware
 from cl_sweeps.sweep.jobs import Job, JobList, compose_jobs, shared_overrides
-from cl_sweeps.sweep.launch import Launcher, remote_gpu
-from cl_sweeps.sweep.progress import duration, watching
+from cl_sweeps.sweep.launch import Launcher
+from cl_sweeps.sweep.progress import Output, duration, watching
+from cl_sweeps.sweep.signals import stopping_on_signals
 from cl_sweeps.sweep.store import Store
 from cl_sweeps.sweep.table import closing_table
 from cl_sweeps.sweep.tracking import resolve_mode
+
+
+def choose_launcher(master: DictConfig) -> tuple[type[Launcher], Hardware]:
+    if not master.hydra.sweeper._target_.endswith("BasicSweeper"):
+        raise SettingError("hydra/sweeper cannot be changed: a sweep is a grid, so that it can be checked and resumed.")
+    launcher = master.hydra.launcher
+    if launcher._target_.endswith(("JoblibLauncher", "BasicLauncher")):
+        return Launcher, Hardware(None)
+    if "submitit" not in launcher._target_:
+        raise SettingError("This hydra/launcher is not supported. Choose from: joblib, basic, slurm, submitit_local.")
+    from cl_sweeps.sweep.cluster import Cluster, asks_for_gpu
+
+    return Cluster, Hardware(asks_for_gpu(launcher))
 
 
 class Sweep:
@@ -26,96 +41,95 @@ class Sweep:
 
     def __init__(self, composer: Composer, overrides: list[str], *, multirun: bool) -> None:
         master = composer.load(shared_overrides(composer, overrides, multirun=multirun))
-        if not master.hydra.sweeper._target_.endswith("BasicSweeper"):
-            raise SettingError(
-                "hydra/sweeper cannot be changed: a sweep is a grid, so that it can be checked and resumed."
-            )
+        launcher, hardware = choose_launcher(master)
         with hydra_errors():
             self.options = validated(SweepOptions, {name: plain(master[name]) for name in SweepOptions.model_fields})
-        hardware = Hardware(remote_gpu(master))
-        self.listed = JobList(compose_jobs(composer, overrides, master), hardware)
         self.store = Store(self.options.store)
-        self.launcher = Launcher(composer, master, self.options, self.listed.jobs, hardware.gpus)
+        self.listed = JobList(compose_jobs(composer, overrides, master), hardware)
         self.jobs = self.listed.jobs
+        self.launcher = launcher(composer, master, self.options, self.jobs, hardware)
         self.runs = [self.store.run(job.name) for job in self.jobs]
         self.labels = labels([job.plain() for job in self.jobs])
         self.trained = 0
-        width = None if sys.stdout.isatty() else 200
-        self.console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, width=width)
+        self.console = Output()
 
     def label(self, job: Job) -> str:
         return f"{self.labels[job.condition]} seed={job.settings.seed}"
 
     def run(self) -> bool:
         """Train what is left, and say whether every run is finished."""
+        try:
+            with stopping_on_signals():
+                return self.complete()
+        except OSError as error:
+            raise SettingError(
+                f"store={self.options.store} cannot be used ({error}). Free some space, or choose another folder."
+            ) from None
+
+    def complete(self) -> bool:
+        force = self.options.force
         todo = [
-            self.with_threads(job)
-            for job, run in zip(self.jobs, self.runs, strict=True)
-            if self.options.force or not run.finished
+            self.with_threads(job) for job, run in zip(self.jobs, self.runs, strict=True) if force or not run.finished
         ]
-        self.announce(todo)
+        for line in notices.opening(self.listed, todo, self.store, force=force):
+            self.console.print(line)
         if todo:
+            for run in self.runs:
+                if run.finished and not force:
+                    run.result()  # or a damaged one would be found only by the closing table
+            if not self.options.dry_run:
+                self.store.root.mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=self.store.root).close()
             self.launcher.check(todo)
         if self.options.dry_run:
             self.list_jobs(todo)
             return True
         try:
+            self.tidy()
             if todo:
                 self.train(todo)
-        except OSError as error:
-            raise SettingError(
-                f"store={self.options.store} cannot be written ({error}). Free space or choose another."
-            ) from None
-        except (SystemExit, KeyboardInterrupt):
-            self.conclude()
-            raise
-        return self.conclude()
+        finally:
+            finished = self.conclude()
+        return finished
 
     def with_threads(self, job: Job) -> Job:
         """A partial run keeps the thread count that it started with, since rounding depends on it."""
-        run = self.store.run(job.name)
-        started_with = (
-            run.read("run")["execution"]["threads"] if run.checkpoint.exists() and not self.options.force else None
-        )
-        threads = job.execution.threads or started_with or self.launcher.threads
+        before = {} if self.options.force else notices.started_with(self.store.run(job.name))
+        kept = before.get("threads") if before.get("device") == job.execution.device else None
+        threads = job.execution.threads or kept or self.launcher.threads
         return replace(job, execution=job.execution.model_copy(update={"threads": threads}))
 
-    def announce(self, todo: list[Job]) -> None:
-        say = self.console.print
-        for (benchmark, scale, data), description in self.listed.descriptions.items():
-            dataset = self.listed.datasets[data]
-            shortened = "" if scale == "full" else f", shortened to scale={scale}"
-            say(f"Benchmark {benchmark} ({len(dataset.labels):,} images{shortened}): {description}.")
-        for name, methods in self.listed.ignored.items():
-            say(f"{name} has no effect on {', '.join(methods)}.")
-        repeats = f" ({self.listed.repeats} more would repeat these)" if self.listed.repeats else ""
-        where = ", ".join(sorted({f"{job.execution.device} in {job.settings.precision}" for job in todo}))
-        say(
-            f"Runs: {len(self.jobs)}{repeats}. Done: {len(self.jobs) - len(todo)}. To train: {len(todo)}"
-            + (f", on {where}." if todo else ".")
-        )
-
     def list_jobs(self, todo: list[Job]) -> None:
-        seconds = self.launcher.estimate(todo)
+        say = self.console.print
+        seconds = self.launcher.estimate(todo) if todo else {}
         for job, run in zip(self.jobs, self.runs, strict=True):
             cost = f"  about {duration(seconds[job.name])}" if job.name in seconds else ""
-            self.console.print(f"{run.status():8} {self.label(job)}{cost}")
-        lanes = min(self.launcher.workers, len(todo)) or 1
-        self.console.print(
-            f"Estimated time: {duration(sum(seconds.values()) / lanes)}, with {lanes} at a time on this machine."
-        )
+            say(f"{run.status():8} {self.label(job)}{cost}")
+        if seconds or not todo:
+            lanes = min(self.launcher.workers, len(todo)) or 1
+            say(f"Estimated time: {duration(sum(seconds.values()) / lanes)}, with {lanes} at a time.")
+        if unknown := len(todo) - len(seconds):
+            say(f"No estimate for {unknown} of the runs: they need the cluster's GPUs. Finish one seed to get one.")
+
+    def tidy(self) -> None:
+        """A process that was killed just after writing its result has left its checkpoint."""
+        for run in self.runs:
+            if run.has("progress") and run.finished:
+                with suppress(Timeout, OSError), run.lock(wait=False):
+                    if run.finished:
+                        run.prune()
 
     def train(self, todo: list[Job]) -> None:
         for job in todo:
             run = self.store.run(job.name)
-            with suppress(Timeout), run.lock(wait=False):  # a locked run is being trained by another sweep
+            # An unfinished run that is locked is being trained by another sweep. Other locks are held briefly.
+            with suppress(Timeout), run.lock(wait=run.settled):
                 if self.options.force:
                     run.set_aside()
-                if not run.finished:
-                    run.remove("failure", "progress")
+                run.remove("failure")
+                if not run.finished and not run.checkpoint.exists():
                     run.write("run", job.plain())
-        wandb = resolve_mode(self.options.wandb)
-        self.launcher.worker = replace(self.launcher.worker, wandb=wandb)
+        self.launcher.worker = replace(self.launcher.worker, wandb=resolve_mode(self.options.wandb))
         with watching({self.store.run(job.name): self.label(job) for job in todo}, self.console):
             self.launcher.run(todo)
         self.trained = len(todo)

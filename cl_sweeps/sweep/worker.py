@@ -1,19 +1,16 @@
 """What Hydra's launcher calls, in whichever process it chooses."""
 
-import ctypes
+import errno
 import logging
-import os
-import platform
-import signal
 import sys
-import threading
 import time
 import traceback
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from filelock import Timeout
 from hydra.core.hydra_config import HydraConfig
@@ -21,40 +18,46 @@ from omegaconf import DictConfig
 
 from cl_sweeps.errors import SettingError, TrainingError
 from cl_sweeps.settings import Wandb
-from cl_sweeps.sweep.code import CodeReader, targets
-from cl_sweeps.sweep.hardware import quick_imports
+from cl_sweeps.sweep import process
+from cl_sweeps.sweep.code import LIBRARIES, PACKAGE, CodeReader, targets
+from cl_sweeps.sweep.conditions import headline
 from cl_sweeps.sweep.jobs import Job
+from cl_sweeps.sweep.signals import raise_if_stopped, stopping_on_signals
 from cl_sweeps.sweep.store import Run, Store
 from cl_sweeps.sweep.tracking import Tracker
 
-log = logging.getLogger(__name__)
-
 PROGRESS_SECONDS = 1.0
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 imported_code = CodeReader()
 
 
 @cache
-def prepare_process(owner: int | None) -> None:
-    """Import the training code, once. `owner` is the sweep's process id, if it is on this machine."""
-    if owner not in (None, os.getpid()):
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the sweep gets Ctrl-C too, and stops its workers
-        threading.Thread(target=exit_with_parent, args=(owner,), daemon=True).start()
-    if platform.libc_ver()[0] == "glibc":
-        # glibc hands large blocks back to the system, so each step would fault its activations in again.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(M_MMAP_MAX, 0)
-        libc.mallopt(M_TRIM_THRESHOLD, 2**30)
+def import_training() -> None:
     imported_code.digest(())
-    with quick_imports():
+    logging.getLogger("hydra.utils").setLevel(logging.CRITICAL)  # it logs each import error that it also raises
+    with process.quick_imports():
         import cl_sweeps.sweep.trial  # noqa: F401
 
 
-def exit_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
+@contextmanager
+def refusing(job: Job) -> Iterator[None]:
+    """Before launch, whatever goes wrong is one message, which points at the user's own line if there is one."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise_if_stopped()
+        if isinstance(error, SettingError):
+            raise
+        cause = error.__cause__ or error  # Hydra wraps what an import raises
+        places = [
+            f" ({frame.filename}, line {frame.lineno})"
+            for frame in traceback.extract_tb(cause.__traceback__)
+            if Path(frame.filename).is_absolute()
+            and not any(Path(frame.filename).resolve().is_relative_to(folder) for folder in (PACKAGE, *LIBRARIES))
+        ]
+        raise SettingError(
+            f"{headline(job.settings.plain())} cannot run: {type(cause).__name__}: {cause}{''.join(places[-1:])}."
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -62,64 +65,68 @@ class Worker:
     store: Store
     wandb: Wandb
     import_paths: list[str]
-    owner: int | None
     gpus: int
-    queue: tuple[str, ...] = ()  # on local GPUs, every worker takes runs from this list until none is left
+    submitted: bool = False  # to a cluster, where the process is the job's own
+    queue: tuple[Job, ...] = ()  # on local GPUs, every worker takes runs from this list until none is left
     runs_per_gpu: int = 1
 
     def prepare(self, job: Job | None = None) -> None:
         sys.path.extend(path for path in self.import_paths if path not in sys.path)
-        prepare_process(self.owner)
+        import_training()
         if job is not None and imported_code.digest(targets(job.settings)) != job.code:
             raise SettingError(
                 "The training code has changed since it was loaded. Start the command, or Python, again."
             )
 
-    def check(self, jobs: list[Job]) -> None:
+    def check(self, kinds: list[list[Job]]) -> None:
+        """Build the first job of each kind, and only the strategies of the others."""
         self.prepare()
         from cl_sweeps.sweep import trial
 
-        for job in jobs:
-            self.prepare(job)
-            trial.check(job)
+        for jobs in kinds:
+            for job in jobs:
+                with refusing(job):
+                    self.prepare(job)
+                    (trial.check if job is jobs[0] else trial.check_arguments)(job)
 
     def estimate(self, job: Job) -> float:
         self.prepare(job)
         from cl_sweeps.sweep import estimate
 
-        return estimate.seconds(job)
+        with refusing(job):
+            return estimate.seconds(job)
 
     def __call__(self, config: DictConfig) -> None:
-        self.prepare()
-        gpu = HydraConfig.get().job.num % max(self.gpus, 1)
-        stop = threading.Event()
-        names = iter(self.queue or [config.run])
-        if self.runs_per_gpu == 1:
-            return self.drain(names, gpu, stop)
-        with ThreadPoolExecutor(self.runs_per_gpu) as pool:
-            try:
-                for future in [pool.submit(self.drain, names, gpu, stop) for _ in range(self.runs_per_gpu)]:
+        if self.submitted:
+            process.claim()
+        with stopping_on_signals() if self.submitted else nullcontext():
+            self.prepare()
+            gpu = HydraConfig.get().job.num % max(self.gpus, 1)
+            jobs = iter(self.queue or [Job.decode(config.encoded_job)])
+            if self.runs_per_gpu == 1:
+                return self.drain(jobs, gpu)
+            with ThreadPoolExecutor(self.runs_per_gpu) as pool:
+                for future in [pool.submit(self.drain, jobs, gpu) for _ in range(self.runs_per_gpu)]:
                     future.result()
-            finally:
-                stop.set()
 
-    def drain(self, names: Iterator[str], gpu: int, stop: threading.Event) -> None:
-        for run in map(self.store.run, names):
+    def drain(self, jobs: Iterator[Job], gpu: int) -> None:
+        for job in jobs:
+            raise_if_stopped()
+            run = self.store.run(job.name)
             # A run that is locked belongs to another worker or sweep. This sweep waits for it at the end.
             with suppress(Timeout), run.lock(wait=False):
-                if not (stop.is_set() or run.finished or run.has("failure")):
-                    self.attempt(run, gpu, stop)
+                if not run.settled:
+                    self.attempt(job, run, gpu)
 
-    def attempt(self, run: Run, gpu: int, stop: threading.Event) -> None:
-        """Train one run. A failure is written into its folder, and stops no other run."""
+    def attempt(self, job: Job, run: Run, gpu: int) -> None:
+        """Train one run. A failure is written into its folder and stops no other run; OSError if even that fails."""
         from cl_sweeps.sweep import trial
 
         tracker, result, reported = None, None, 0.0
 
         def listener(row: dict[str, float], share: float) -> None:
             nonlocal reported
-            if stop.is_set():
-                raise SystemExit(1)
+            raise_if_stopped()
             if tracker is not None:
                 tracker.log(row)
             if time.monotonic() - reported >= PROGRESS_SECONDS:
@@ -128,21 +135,22 @@ class Worker:
 
         try:
             run.write("progress", {"share": 0.0})
-            content = run.read("run")
-            job = Job.from_plain(content)
+            run.write("run", job.plain())
             self.prepare(job)
-            tracker = Tracker(self.wandb, self.store.root, run, content)
+            tracker = Tracker(self.wandb, self.store.root, run, job.plain())
             device = f"cuda:{gpu}" if job.execution.device == "cuda" else job.execution.device
             result = trial.train(job, run, device, listener)
-        except Exception as error:
-            expected = isinstance(error, SettingError | TrainingError | OSError)
-            message = str(error) if expected else f"{type(error).__name__}: {error}"
-            try:
-                run.write("failure", {"message": message, "traceback": None if expected else traceback.format_exc()})
-            except OSError:
-                log.error("%s failed: %s", run.name, message)
-            with suppress(OSError):
-                run.remove("progress")
+        except (Exception, SystemExit) as error:
+            raise_if_stopped()
+            if isinstance(error, SettingError | TrainingError) or not_written(error):
+                run.fail(str(error))
+            else:
+                run.fail(f"{type(error).__name__}: {error}", traceback.format_exc())
         finally:
             if tracker is not None:
                 tracker.finish(result)
+            run.remove("progress")
+
+
+def not_written(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from cl_sweeps.errors import SettingError
 from cl_sweeps.files import atomic
 from cl_sweeps.training.device import others_may_run
 from cl_sweeps.training.learner import Learner
@@ -63,6 +64,10 @@ def is_whole(path: Path) -> bool:
 
 def restore(path: Path, learner: Learner) -> Progress:
     content = torch.load(path, map_location="cpu", weights_only=True)
+    if content["format"] > FORMAT:
+        raise SettingError(
+            f"{path} has format {content['format']}, which a later cl_sweeps wrote. Upgrade to resume it."
+        )
     progress = Progress(**content["progress"])
     progress.resumes += 1
     learner.load_state_dict(content["state"])

@@ -1,0 +1,53 @@
+"""Process-wide tuning. It is for the command's own processes only, never for a program that imports the package."""
+
+import ctypes
+import gc
+import os
+import platform
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+_claimed = False
+
+
+def claim() -> None:
+    """Declare that this process does nothing but sweep."""
+    global _claimed
+    _claimed = True
+    if platform.libc_ver()[0] == "glibc":
+        # glibc hands large blocks back to the system, so each step would fault its activations in again.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**30)
+
+
+def serve(parent: int) -> None:
+    """Start a pool's worker, which must not outlive the sweep even if that is killed outright."""
+
+    def exit_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the sweep gets Ctrl-C too, and stops its workers
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    claim()
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Importing torch makes millions of objects that never die. Not collecting them saves a quarter of the time."""
+    if not _claimed:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
