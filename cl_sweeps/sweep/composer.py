@@ -123,6 +123,9 @@ class Composer:
     def options(self, group: str) -> list[str]:
         return sorted(set(self.hydra.config_loader.get_group_options(group)))
 
+    def is_folder(self, name: str) -> bool:
+        return any(source.is_group(name) for source in self.hydra.config_loader.get_sources())
+
     def expand(self, overrides: list[str]) -> list[list[str]]:
         """The overrides of each job. Of two with the same key, the later one counts."""
         parsed = list({override.key_or_group: override for override in map(self.parse, overrides)}.values())
@@ -146,9 +149,8 @@ class Composer:
                 self.check_choice(override)
             with hydra_errors():
                 config = self.hydra.config_loader.load_configuration("config", overrides, RunMode.MULTIRUN)
-            for override in overrides:
-                if override.startswith("+"):
-                    self.check_addition(key_of(override), config)
+            for added in (key_of(override) for override in overrides if override.startswith("+")):
+                self.check_addition(added, config)
             self.configs[key] = config
         return self.configs[key]
 
@@ -167,7 +169,7 @@ class Composer:
             and not group.startswith(("strategies.", "hydra."))
         ):
             raise SettingError(f"{group} cannot be removed. Leave it out, or write {group}=null.")
-        if group in declared().keys() - GROUPS and self.hydra.config_loader.repository.group_exists(group):
+        if group in declared().keys() - GROUPS and self.is_folder(group):
             raise SettingError(f"--config-dir holds a folder named {group}, which hides that setting. Rename it.")
         if isinstance(parts := declared().get(group), dict) and parts and not isinstance(choice, dict):
             raise SettingError(f"{group} is a section. Set one of {', '.join(f'{group}.{part}' for part in parts)}.")
