@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run install test lint
+.PHONY: run install test lint bench
 
 run: $(INSTALLED)
 	$(BIN)/python -m cl_sweeps method=icf lambda=0.1,1,5 seed=42,123,456 -m
@@ -16,6 +16,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# make bench DATA=cifar10.npz ARGS="'sweep-*' --size 4 --json bench.json"
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 $(INSTALLED): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

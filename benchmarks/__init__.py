@@ -1,0 +1,1 @@
+"""Times cl_sweeps against plain PyTorch loops and Avalanche. Run `python -m benchmarks --help`."""

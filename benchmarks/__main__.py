@@ -1,0 +1,90 @@
+"""Time cl_sweeps against plain PyTorch loops, in one run, on the hardware at hand.
+
+Images per second count the current task's images, not replayed ones, over the time spent training.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from joblib import cpu_count
+
+from benchmarks import steps
+from benchmarks.bench import Bench
+from benchmarks.cases import CASES, DEFAULTS, select
+from benchmarks.process import CommandFailed
+from benchmarks.workloads import Workload
+from cl_sweeps.errors import SettingError, TrainingError
+from cl_sweeps.files import write_json
+from cl_sweeps.sweep import process
+
+FORMAT = 1
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__, epilog=f"Cases: {', '.join(CASES)}")
+    parser.add_argument("words", nargs="*", metavar="CASE|SETTING=VALUE", help="such as 'sweep-*' or graphs=true")
+    parser.add_argument("--data", type=Path, help="CIFAR-10, as for data.path=; otherwise images are synthetic")
+    parser.add_argument("--size", type=float, default=1, help="a factor on the length of the shortened runs")
+    parser.add_argument("--json", type=Path, help="save the results here, after each case")
+    return parser
+
+
+def machine(device: torch.device, precision: str) -> dict[str, Any]:
+    return {
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+        "cpu": torch.cpu.get_capabilities().get("cpu_name"),
+        "cores": cpu_count(only_physical_cores=True),
+        "torch": torch.__version__,
+        **{f"{name} GFLOP/s": round(steps.matmul_rate(device, name) / 1e9) for name in sorted({precision, "fp32"})},
+    }
+
+
+def run(bench: Bench, patterns: list[str], output: Path | None) -> bool:
+    job = bench.jobs(Workload(()))[0]
+    device = steps.device_of(job)
+    names = select(patterns or DEFAULTS[device.type])
+    images = str(bench.cifar10 or "synthetic, so accuracy is compared only on the quick benchmark")
+    about = {**machine(device, job.settings.precision), "size": bench.size, "overrides": bench.overrides}
+    print(", ".join(f"{name}: {value}" for name, value in about.items()), f"\nCIFAR images: {images}", flush=True)
+    results: dict[str, Any] = {}
+    for name in names:
+        started = time.perf_counter()
+        try:
+            report = CASES[name](bench)
+            text, results[name] = str(report), asdict(report)
+        except (CommandFailed, TrainingError) as error:
+            text, results[name] = f"FAILED: {error}", {"failure": str(error)}
+        print(f"\n{name} ({time.perf_counter() - started:.0f} s): {text}", flush=True)
+        if output is not None:
+            write_json(output, {"format": FORMAT, **about, "images": images, "cases": results})
+    return not any("failure" in result for result in results.values())
+
+
+def main(argv: list[str]) -> int:
+    arguments = parser().parse_intermixed_args(argv)
+    overrides = [word for word in arguments.words if "=" in word]
+    patterns = [word for word in arguments.words if "=" not in word]
+    cifar10 = arguments.data and arguments.data.expanduser().resolve()
+    try:
+        if not 0 < arguments.size <= 1000:
+            raise SettingError(f"--size {arguments.size} is not valid: give a factor above 0, and at most 1000.")
+        if arguments.json and (arguments.json.is_dir() or not arguments.json.parent.is_dir()):
+            raise SettingError(f"--json {arguments.json} is not valid: give a file in a folder that exists.")
+        with tempfile.TemporaryDirectory(prefix="cl_sweeps_bench_") as folder:
+            os.environ["CL_SWEEPS_CACHE"] = str(Path(folder, "cache"))
+            return 0 if run(Bench(Path(folder), cifar10, arguments.size, overrides), patterns, arguments.json) else 1
+    except SettingError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+
+
+if __name__ == "__main__":
+    process.claim()  # bare steps are timed here, so tune this process as the product tunes its own
+    sys.exit(main(sys.argv[1:]))

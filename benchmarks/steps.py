@@ -1,0 +1,78 @@
+"""The product's steps without the sweep around them: their time and their arithmetic, and the machine's limit."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from itertools import pairwise
+from statistics import median
+
+import torch
+from joblib import cpu_count
+from torch.utils.flop_counter import FlopCounterMode
+
+from cl_sweeps.data.cache import load
+from cl_sweeps.sweep.jobs import Job
+from cl_sweeps.sweep.worker import import_training
+
+
+class Enough(Exception):
+    pass
+
+
+def device_of(job: Job) -> torch.device:
+    return torch.device("cuda:0" if job.execution.device == "cuda" else job.execution.device)
+
+
+def per_step(job: Job, meter: Callable[[], float], last_task: int | None = None) -> dict[int, float]:
+    """Train the job here, and return how far `meter` advances per step in each task.
+
+    The figure is the median over blocks of steps, with their planning. A task's first epoch warms up and is left out.
+    """
+    import_training()
+    from cl_sweeps.sweep import trial
+    from cl_sweeps.training.device import running_on
+    from cl_sweeps.training.loop import TaskLoop
+
+    readings: defaultdict[int, list[tuple[float, float, float]]] = defaultdict(list)
+
+    def listen(row: dict[str, float], share: float) -> None:
+        if "loss/total" in row:
+            readings[int(row["task"])].append((row["epoch"], row["step"], meter()))
+            if row["task"] == last_task and row["epoch"] == job.settings.epochs:
+                raise Enough
+
+    device = device_of(job)
+    with suppress(Enough), running_on(device, job.execution.threads or cpu_count(only_physical_cores=True)):
+        learner = trial.build(job)
+        learner.place(load(job.source), device)
+        TaskLoop(learner, job.execution, None, listen).run()
+    return {
+        task: median(
+            (after - before) / (stop - start)
+            for (epoch, start, before), (_, stop, after) in pairwise(rows)
+            if epoch >= 1
+        )
+        for task, rows in readings.items()
+    }
+
+
+def flops_per_image(job: Job) -> tuple[float, float]:
+    """The operations of a step in task 1 and in task 2, for each image of the current batch."""
+    with FlopCounterMode(display=False) as counter:
+        flops = per_step(job, counter.get_total_flops, last_task=2)
+    return flops[1] / job.settings.batch_size, flops[2] / job.settings.batch_size
+
+
+@cache
+def matmul_rate(device: torch.device, precision: str) -> float:
+    """Operations per second in the fastest of several large matrix products."""
+    size = 8192 if device.type == "cuda" else 2048
+    matrix = torch.randn(size, size, device=device, dtype=torch.bfloat16 if precision == "bf16" else torch.float32)
+    times = []
+    for _ in range(8):
+        started = time.perf_counter()
+        (matrix @ matrix)[0, 0].item()
+        times.append(time.perf_counter() - started)
+    return 2 * size**3 / min(times)
