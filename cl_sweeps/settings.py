@@ -85,7 +85,6 @@ class Settings(Model):
     replay_size: Annotated[int, Field(ge=1, le=65_536)] | None
     drop_last: bool
     precision: Literal["fp32", "bf16"]
-    compile: bool
     readout: str
     stream: Stream
     transform: Transform

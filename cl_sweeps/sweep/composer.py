@@ -4,7 +4,7 @@ import difflib
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,7 +17,7 @@ from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override, OverrideType, Quote, QuotedString
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, flag_override
@@ -30,7 +30,6 @@ PACKAGE = Path(__file__).resolve().parents[1]
 CONF = PACKAGE / "conf" if (PACKAGE / "conf" / "config.yaml").exists() else PACKAGE.parent / "conf"
 MAX_JOBS = 100_000
 GROUPS = ("method", "addon", "benchmark", "scale", "backbone", "study")
-AXES = ("lambda", "seed", "buffer")  # set on an already composed configuration: composing takes about 50 ms
 PATHS = ("store", "data.path")
 
 
@@ -186,31 +185,48 @@ class Composer:
             present = self.load([override for override in overrides if key_of(override) in GROUPS]).strategies
             unused = [override for override in for_strategies if key_of(override).split(".")[1] not in present]
         overrides = [override for override in overrides if override not in unused]
-        config = self.load([override for override in overrides if key_of(override) not in AXES])
+        # Composing takes about 0.1 s, so plain values are set on a configuration that many jobs share.
+        config = self.load([override for override in overrides if not self.is_plain_value(override)])
         choices = {group: config.hydra.runtime.choices[group] for group in GROUPS}
-        typed = {key_of(override): self.parse(override).value() for override in overrides if key_of(override) in AXES}
-        with hydra_errors(), setting(config, typed):
-            weight = config["lambda"]
-            owner = config.method if choices["addon"] == "none" else config.addon
-            with setting(owner, {} if weight is None or owner["lambda"] is None else {"lambda": weight}):
-                values = {str(key): plain(config[key]) for key in config if key != "hydra"}
+        with hydra_errors(), ExitStack() as changes:
+            for override in map(self.parse, filter(self.is_plain_value, overrides)):
+                changes.enter_context(changed(config, override.key_or_group, override.value()))
+            owner = "method" if choices["addon"] == "none" else "addon"
+            if config["lambda"] is not None and config[owner]["lambda"] is not None:
+                changes.enter_context(changed(config, f"{owner}.lambda", config["lambda"]))
+            values = {str(key): plain(config[key]) for key in config if key != "hydra"}
         return Composed(overrides, unused, choices, values)
+
+    def is_plain_value(self, override: str) -> bool:
+        """Whether it gives a scalar to a setting of config.yaml, or to an argument of a strategy or the backbone."""
+        parsed = self.parse(override)
+        name = parsed.key_or_group
+        if parsed.type != OverrideType.CHANGE or isinstance(parsed.value(), dict | list) or name.startswith("hydra"):
+            return False
+        if name in declared():
+            return name not in GROUPS and not isinstance(declared()[name], dict)
+        return re.fullmatch(r"(strategies\.\w+|backbone)\.\w+", name) is not None
 
 
 @contextmanager
-def setting(config: DictConfig, values: dict[str, Any]) -> Iterator[None]:
-    """Change values for a while: copying a configuration takes longer than resolving it."""
-    before = {key: config._get_node(key) for key in values}
-    with flag_override(config, "struct", False):
-        for key, value in values.items():
-            del config[key]
-            config[key] = value
-        try:
-            yield
-        finally:
-            for key, node in before.items():
-                del config[key]
-                config[key] = node
+def changed(config: DictConfig, name: str, value: Any) -> Iterator[None]:
+    """Change a value for a while: copying a configuration takes longer than resolving it."""
+    path, _, key = name.rpartition(".")
+    section = OmegaConf.select(config, path)
+    if not isinstance(section, DictConfig) or key not in section.keys():  # noqa: SIM118 (`in` skips missing values)
+        raise no_such_setting(name)
+    before = section._get_node(key)
+
+    def replace(content: Any) -> None:
+        with flag_override(section, "struct", False):
+            del section[key]
+            section[key] = content
+
+    replace(value)
+    try:
+        yield
+    finally:
+        replace(before)
 
 
 def plain(node: Any) -> Any:

@@ -74,7 +74,7 @@ def make_settings(job: Composed, precision: str) -> tuple[Settings, list[str]]:
     values = {
         **{group: choices[group] for group in ("method", "addon", "benchmark", "scale")},
         **{name: layered(name) for name in ("epochs", "lr", "batch_size", "readout")},
-        **{name: typed[name] for name in ("seed", "compile", "backbone")},
+        **{name: typed[name] for name in ("seed", "backbone")},
         "lambda": weight,
         "buffer": buffer,
         "memory": memory,
