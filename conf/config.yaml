@@ -24,7 +24,6 @@ replay_size: null
 optimizer: {name: null, momentum: null, weight_decay: null, restart: null, milestones: null, decay: null}
 readout: null
 precision: auto
-compile: false
 
 # On what
 tasks: null
@@ -35,7 +34,7 @@ data: {path: null, image_size: null, test_share: 0.2, split_seed: 0}
 # How
 device: auto
 threads: null
-graphs: false
+graphs: true
 eval_every: 0
 diagnostics_every: null
 checkpoint_seconds: 60
@@ -43,7 +42,7 @@ checkpoint_seconds: 60
 # The sweep
 store: multirun
 workers: null
-runs_per_gpu: 4
+runs_per_gpu: 8
 dry_run: false
 force: false
 report: null

@@ -6,6 +6,10 @@ from torch import Tensor
 from cl_sweeps.training.plan import Shape
 from cl_sweeps.training.update import Update
 
+# All graphs of a stream share one memory pool, since no tensor made in a step outlives it. A pool per task would be
+# given back only when memory runs out, which is too late if that happens inside a capture.
+_pool_owners: dict[torch.cuda.Stream, torch.cuda.CUDAGraph] = {}
+
 
 class Graphs:
     """A shape's first step runs eagerly, which warms up kernels and lazy optimiser state; its second is captured."""
@@ -14,7 +18,6 @@ class Graphs:
         self.update = update
         self.warm: set[Shape] = set()
         self.captured: dict[Shape, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
-        self.pool = torch.cuda.graph_pool_handle()  # can be shared, since no tensor made in a step outlives it
 
     def ready(self, values: Tensor, shape: Shape) -> tuple[torch.cuda.CUDAGraph, Tensor] | None:
         """The graph for this shape and the row that it reads; None if the step must run eagerly this time."""
@@ -27,9 +30,11 @@ class Graphs:
     def capture(self, row: Tensor, shape: Shape) -> tuple[torch.cuda.CUDAGraph, Tensor]:
         # `torch.cuda.graph` would wait for the whole device, and so for every run that shares it.
         graph = torch.cuda.CUDAGraph()
-        graph.capture_begin(pool=self.pool, capture_error_mode="thread_local")
+        owner = _pool_owners.get(torch.cuda.current_stream())
+        graph.capture_begin(pool=None if owner is None else owner.pool(), capture_error_mode="thread_local")
         try:
             self.update(row, shape)
         finally:
             graph.capture_end()
+        _pool_owners.setdefault(torch.cuda.current_stream(), graph)
         return graph, row

@@ -88,7 +88,8 @@ class TaskLoop(Callback):
             trainer.fit(learner, train_dataloaders=Blocks(learner.runner.blocks))
         except SIGTERMException:  # a SystemExit with no code, which would look like success
             raise SystemExit(143) from None
-        del learner.runner
+        finally:
+            del learner.runner
 
     def on_train_batch_end(
         self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Any, index: int
