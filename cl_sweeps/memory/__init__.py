@@ -2,6 +2,7 @@
 
 from cl_sweeps.memory.at_task_end import Herding, PerClass, PerTask, Shrinking
 from cl_sweeps.memory.base import Memory
+from cl_sweeps.memory.clustered import Clustered
 from cl_sweeps.memory.streaming import Balanced, Greedy, Reservoir
 
 POLICIES: dict[str, type[Memory]] = {
@@ -12,6 +13,7 @@ POLICIES: dict[str, type[Memory]] = {
     "per_task": PerTask,
     "shrinking": Shrinking,
     "herding": Herding,
+    "clustered": Clustered,
 }
 
 __all__ = ["POLICIES", "Memory"]

@@ -9,6 +9,7 @@ addon:
   refuses:
     icf: it has ICF's term already
     single_task: it has no earlier classes to repel from
+    fresh_network: it trains a new network for each task, in whose features earlier centroids mean nothing
 strategies:
   icf:
     weight: ${addon.lambda}

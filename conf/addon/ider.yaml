@@ -11,6 +11,7 @@ addon:
     ider: it has IDER's modules already
     single_task: it has no earlier network to distil from
     no_head: it does not train the linear head whose prediction IDER feeds back
+    fresh_network: it trains a new network for each task, and by design carries nothing over but the memory
 strategies:
   idempotence:
     first_pass: false

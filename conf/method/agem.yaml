@@ -1,0 +1,13 @@
+# @package _global_
+# A-GEM: a gradient may not point against that of a memory draw.
+defaults:
+  - /strategy/nearest_mean
+  - _self_
+
+method:
+  memory: per_task
+  lr: {default: null, mnist: 0.1, cifar10: 0.03}
+  replay_size: {default: null, mnist: 128}
+strategies:
+  agem:
+    _target_: cl_sweeps.strategies.agem.AveragedGem

@@ -1,0 +1,11 @@
+# @package _global_
+# Online EWC: weights are held near their earlier values, in proportion to their Fisher information.
+method:
+  lambda: {default: 10, quick: 100, mnist: 90}
+  lr: {default: null, quick: 0.01, mnist: 0.03, cifar10: 0.03}
+strategies:
+  ewc:
+    _target_: cl_sweeps.strategies.ewc.OnlineEwc
+    weight: ${method.lambda}
+    decay: 1
+    cap: true

@@ -1,0 +1,26 @@
+# @package _global_
+# GDumb: a greedy balanced memory, and a fresh network trained on it alone.
+defaults:
+  - /strategy/nearest_mean
+  - _self_
+
+method:
+  memory: greedy
+  epochs: {default: 250, quick: 32, small: 32}
+  batch_size: 32
+  lr: 0.05
+  optimizer:
+    name: sgd
+    momentum: {default: {200: 0.9, 500: 0}, cifar100: {500: 0.9, 2000: 0}}
+    weight_decay: 0.000001
+    restart: true
+    milestones: []
+  traits: [no_draws, fresh_network]
+strategies:
+  gdumb:
+    _target_: cl_sweeps.strategies.gdumb.GDumb
+    floor: 0.01
+  cutmix:
+    _target_: cl_sweeps.strategies.cutmix.CutMix
+    probability: 0.5
+    alpha: 1

@@ -1,0 +1,14 @@
+# @package _global_
+# GEM: a gradient may not point against that of any earlier task's stored images.
+defaults:
+  - /strategy/nearest_mean
+  - _self_
+
+method:
+  memory: per_task
+  lr: {default: null, mnist: {200: 0.01, 500: 0.03}, cifar10: 0.03}
+  traits: [no_draws]
+strategies:
+  gem:
+    _target_: cl_sweeps.strategies.gem.Gem
+    margin: {default: 0.5, mnist: {200: 1, 500: 0.5}}

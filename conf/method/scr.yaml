@@ -1,0 +1,17 @@
+# @package _global_
+# Supervised contrastive replay, which predicts by the nearest class mean.
+defaults:
+  - /strategy/nearest_mean
+  - _self_
+
+method:
+  memory: reservoir
+  lr: {default: 0.1, cifar10_icf: null}
+  replay_size: {default: 100, quick: 32, small: 32}
+  readout: nearest_mean
+  traits: [no_head]
+strategies:
+  scr:
+    _target_: cl_sweeps.strategies.scr.ContrastiveReplay
+    temperature: 0.1
+    review: true

@@ -1,0 +1,11 @@
+# @package _global_
+# Synaptic intelligence: weights are held near their earlier values, in proportion to the loss that they removed.
+method:
+  lambda: {default: 0.5, quick: 2, mnist: 1}
+  lr: {default: null, quick: 0.01, mnist: 0.1, cifar10: 0.03}
+strategies:
+  si:
+    _target_: cl_sweeps.strategies.si.SynapticIntelligence
+    weight: ${method.lambda}
+    damping: {default: 1, quick: 0.001, mnist: 0.9}
+    clip: 1
