@@ -106,7 +106,7 @@ class Bench:
         job = self.jobs(workload)[0]
         kind = repr((job.settings.method, job.settings.backbone))
         if kind not in self.flops:
-            eager = ("device=cpu", "precision=fp32", "compile=false", "threads=1", "diagnostics_every=0")
+            eager = ("device=cpu", "precision=fp32", "threads=1", "diagnostics_every=0")
             sizes = ("batch_size=2", "replay_size=2", "scale.keep_per_class=1", "epochs=2", "buffer=10")
             few = replace(workload, train=(1,) * len(workload.train), test=1)
             self.flops[kind] = steps.flops_per_image(self.jobs(few, *eager, *sizes)[0])
