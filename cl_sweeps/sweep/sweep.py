@@ -10,7 +10,7 @@ from omegaconf import DictConfig
 
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import SweepOptions, validated
-from cl_sweeps.sweep import notices
+from cl_sweeps.sweep import notices, tracking
 from cl_sweeps.sweep.composer import Composer, hydra_errors, plain
 from cl_sweeps.sweep.conditions import labels
 from cl_sweeps.sweep.hardware import Hardware
@@ -20,7 +20,6 @@ from cl_sweeps.sweep.progress import Output, duration, watching
 from cl_sweeps.sweep.signals import stopping_on_signals
 from cl_sweeps.sweep.store import Store
 from cl_sweeps.sweep.table import closing_table
-from cl_sweeps.sweep.tracking import resolve_mode
 
 
 def choose_launcher(master: DictConfig) -> tuple[type[Launcher], Hardware]:
@@ -129,7 +128,9 @@ class Sweep:
                 run.remove("failure")
                 if not run.finished and not run.checkpoint.exists():
                     run.write("run", job.plain())
-        self.launcher.worker = replace(self.launcher.worker, wandb=resolve_mode(self.options.wandb))
+        named = {job.name: self.labels[job.condition] for job in self.jobs}
+        wandb = tracking.prepare(self.options.wandb, self.store.root, named)
+        self.launcher.worker = replace(self.launcher.worker, wandb=wandb)
         with watching({self.store.run(job.name): self.label(job) for job in todo}, self.console):
             self.launcher.run(todo)
         self.trained = len(todo)
