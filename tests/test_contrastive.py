@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from equations import supcon
 from torchvision.transforms.v2 import RandomResizedCrop
 from torchvision.transforms.v2 import functional as V
 
@@ -10,21 +11,11 @@ from cl_sweeps.strategies.contrastive import supervised_contrastive
 from cl_sweeps.strategies.strong_augment import apply_views, draw_views
 
 
-def plain_supcon(embeddings, labels, temperature):
-    unit = [row / row.norm() for row in embeddings]
-    losses = []
-    for i, anchor in enumerate(unit):
-        others = {k: torch.exp(anchor @ row / temperature) for k, row in enumerate(unit) if k != i}
-        logs = [torch.log(value / sum(others.values())) for k, value in others.items() if labels[k] == labels[i]]
-        losses.append(-sum(logs) / len(logs))
-    return sum(losses) / len(losses)
-
-
 @pytest.mark.parametrize("temperature", [0.1, 5.0])
 def test_supcon_matches_its_equation(temperature):
     heads = torch.randn(2, 10, 3, generator=torch.Generator().manual_seed(0), dtype=torch.float64).requires_grad_()
     labels = torch.tensor([0, 1, 1, 2, 0] * 2)
-    expected = sum(plain_supcon(head, labels, temperature) for head in heads) / 2
+    expected = sum(supcon(head, labels, temperature) for head in heads) / 2
     found = supervised_contrastive(heads, labels, temperature)
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(torch.autograd.grad(found, heads), torch.autograd.grad(expected, heads))

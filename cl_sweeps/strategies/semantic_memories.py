@@ -7,16 +7,22 @@ There is a plastic copy and a stable one, each with its own r. A row of z is the
 true label the higher probability, and otherwise the plastic copy's. Only parameters are averaged: the copies stay in
 train mode, and gather their own BatchNorm statistics on D. The `stable` readout predicts with the stable copy.
 
-Departures: while the memory is empty the stable copy gathers its statistics on the stream batch, or it would have
-none in task 1 under a policy that fills at task ends. The working network sees D alone after the main pass, not
-before, which changes only its own running statistics.
+Departures:
+- The stable copy averages over about 1 / (r·(1 − decay)) steps. If that is more than `longest_average` tasks, decay is
+  lowered to fit, or a short run would predict with a nearly untrained copy. No published protocol is that short.
+- While the memory is empty, the stable copy gathers its statistics on the stream batch. Otherwise it would have none
+  in task 1 under a policy that fills at task ends.
+- The working network sees D alone after the main pass, not before, which changes only its own running statistics.
 """
 
+from typing import Annotated
+
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from cl_sweeps.settings import NonNegative, Probability, Share
+from cl_sweeps.settings import NonNegative, Positive, Probability, Share
 from cl_sweeps.training.learner import Learner
 from cl_sweeps.training.plan import STREAM, Plan
 from cl_sweeps.training.step import Step
@@ -28,18 +34,29 @@ class SemanticMemories(Strategy):
     steps: Tensor
 
     def __init__(
-        self, weight: NonNegative, plastic_rate: Probability, stable_rate: Probability, decay: Share, draw: str
+        self,
+        weight: NonNegative,
+        plastic_rate: Probability,
+        stable_rate: Annotated[float, Field(gt=0, le=1)],
+        decay: Share,
+        longest_average: Positive,
+        draw: str,
     ) -> None:
         super().__init__()
         self.weight = weight
         self.rates = {"plastic": plastic_rate, "stable": stable_rate}
         self.decay = decay
+        self.longest_average = longest_average
         self.draw = draw
 
     def build(self, learner: Learner) -> None:
         self.plastic = learner.network.frozen_copy(batch_statistics=True)
         self.stable = learner.network.frozen_copy(batch_statistics=True)
         self.register_buffer("steps", torch.tensor(0))
+        settings, tasks = learner.settings, learner.scenario.tasks
+        task_steps = settings.epochs * sum(len(task.train) for task in tasks) / len(tasks) / settings.batch_size
+        updates = self.rates["stable"] * self.longest_average * task_steps
+        self.least_share = max(1 - self.decay, 1 / max(updates, 1))
 
     def plan(self, plan: Plan) -> None:
         plan.draw(self.draw)
@@ -59,7 +76,7 @@ class SemanticMemories(Strategy):
     def after_step(self, step: Step) -> None:
         step.forward(self.draw if step.has(self.draw) else STREAM, network=self.stable)  # unless the loss has done so
         self.steps.add_(1)
-        share = (1 / (self.steps + 1)).clamp(min=1 - self.decay)
+        share = (1 / (self.steps + 1)).clamp(min=self.least_share)
         for name in self.rates:
             taken = share * step[f"{name}.update"]
             for average, parameter in zip(

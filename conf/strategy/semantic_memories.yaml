@@ -11,4 +11,5 @@ plastic_rate:
 stable_rate: {default: 0.1, mnist: 0.9, cifar100: {500: 0.1, 2000: 0.8}, gcil: 0.6}
 # A small run has a fiftieth of the steps, so its average is as much shorter.
 decay: {default: 0.999, mnist: 0.99, small: 0.95, quick: 0.9}
+longest_average: 1.5 # tasks
 draw: replay
