@@ -35,13 +35,15 @@ def timm_model(
     try:
         stage = model.feature_info[(len(model.feature_info) - 1) // 2]
         first, second = split(model, stage["module"])
+        with torch.no_grad():
+            hidden = first(images)
+        if not isinstance(hidden, Tensor):
+            raise TypeError("its middle stage has several outputs")
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise SettingError(
             f"backbone.name={name} cannot be cut in two halves ({error}). "
             "Choose another; ResNet, ConvNeXt, EfficientNet, ViT and Swin models can."
         ) from None
-    with torch.no_grad():
-        hidden = first(images)
     channels_first = hidden.ndim == 4 and getattr(model, "output_fmt", "NCHW") == "NCHW"
     axis = 1 if channels_first and hidden.shape[1] == stage["num_chs"] else hidden.ndim - 1
     sizes = {"channels": hidden.shape[axis], "features": features, "classes": classes, "channel_axis": axis}

@@ -1,6 +1,7 @@
 """A small Vision Transformer (Dosovitskiy et al., ICLR 2021) that trains from scratch with plain SGD.
 
-Blocks are pre-norm and start as the identity, so no warm-up is needed. Tokens are averaged, and there is no dropout.
+Blocks are pre-norm, tokens are averaged, and there is no dropout. Layers start with weights of variance 1 / inputs, and
+positions with variance 1: from the usual smaller values, SGD learns much more slowly.
 Attention is two matrix products: the fused kernels' backward is not deterministic on CUDA.
 """
 
@@ -48,7 +49,8 @@ class Patches(nn.Module):
         rows, columns = (math.ceil(side / patch) for side in shape[:2])
         self.padding = (0, columns * patch - shape[1], 0, rows * patch - shape[0])
         self.embed = nn.Conv2d(shape[2], width, patch, stride=patch)
-        self.positions = nn.Parameter(0.5 * torch.randn(rows * columns, width))
+        nn.init.kaiming_normal_(self.embed.weight)
+        self.positions = nn.Parameter(torch.randn(rows * columns, width))
 
     def forward(self, images: Tensor) -> Tensor:
         padded = F.pad(images, self.padding) if any(self.padding) else images
@@ -60,10 +62,14 @@ class Block(nn.Module):
         super().__init__()
         self.heads = heads
         self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
-        self.merge = zero_linear(width, width)
+        self.merge = nn.Linear(width, width)
         self.mlp = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), zero_linear(2 * width, width)
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
         )
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+                nn.init.zeros_(layer.bias)
 
     def forward(self, tokens: Tensor) -> Tensor:
         # Each is (B, heads, tokens, width / heads).
@@ -71,13 +77,6 @@ class Block(nn.Module):
         attention = (queries * queries.shape[-1] ** -0.5 @ keys.mT).softmax(dim=-1)
         tokens = tokens + self.merge((attention @ values).transpose(1, 2).flatten(2))
         return tokens + self.mlp(tokens)
-
-
-def zero_linear(inputs: int, outputs: int) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
-    nn.init.zeros_(layer.weight)
-    nn.init.zeros_(layer.bias)
-    return layer
 
 
 class MeanToken(nn.Module):
