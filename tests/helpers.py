@@ -92,7 +92,7 @@ def learner_inside(task, *overrides):
 def planned_step(learner, position=0, epoch=1):
     table, shapes = learner.make_plan(epoch).pack(learner.device)
     shape = shapes[position]
-    return Step(learner, Row(table[position], shape), shape.main, shape.repeated)
+    return Step(learner, Row(table[position], shape), shape)
 
 
 def same_state(first, second):

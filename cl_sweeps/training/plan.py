@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,8 +18,12 @@ from cl_sweeps.training.optimizers import learning_rates
 
 if TYPE_CHECKING:
     from cl_sweeps.training.learner import Learner
+    from cl_sweeps.training.step import Step
 
 STREAM = "stream"
+
+# True for the benchmark's crop and flip, False for none, or a function from a step and a batch's name to its images.
+Augment = bool | Callable[["Step", str], Tensor]
 
 
 class Field(NamedTuple):
@@ -39,6 +43,7 @@ class Shape:
     fields: tuple[Field, ...]
     main: tuple[str, ...]
     repeated: frozenset[str]
+    augmenters: tuple[tuple[str, Callable[[Step, str], Tensor]], ...]
 
 
 class Row:
@@ -69,7 +74,8 @@ class Plan:
         self.sizes: dict[str, np.ndarray] = {}
         self.main: tuple[str, ...] = (STREAM,)  # the batches that pass together through the main cross-entropy
         self.repeated: set[str] = set()  # batches whose own pass counts twice in BatchNorm's running statistics
-        self.draws: dict[str, tuple[int, bool]] = {}
+        self.draws: dict[str, tuple[int, Augment]] = {}
+        self.augmenters: dict[str, Callable[[Step, str], Tensor]] = {}
 
         # Indices could reach any image. These are the ones that the learner is entitled to.
         self.allowed = learner.available()
@@ -100,18 +106,24 @@ class Plan:
             self.sizes[name] = sizes
 
     def add_batch(
-        self, name: str, indices: np.ndarray, sizes: np.ndarray | None = None, *, augment: bool = True
+        self, name: str, indices: np.ndarray, sizes: np.ndarray | None = None, *, augment: Augment = True
     ) -> None:
         """A batch of given images, (steps, n), that a step reads as `step.batch(name)`."""
-        used = indices if sizes is None else indices[np.arange(indices.shape[1]) < sizes[:, None]]
-        if not self.allowed[used].all():
-            raise TrainingError(f"batch {name!r} holds images that are in neither the task nor the memory")
         self.add(f"{name}.index", indices, sizes)
-        if augment:
+        if not self.allowed[self.images_of(name)].all():
+            raise TrainingError(f"batch {name!r} holds images that are in neither the task nor the memory")
+        if callable(augment):
+            self.augmenters[name] = augment
+        elif augment:
             views = self.learner.augmenter.draw_views(indices.shape, self.random(f"{name}.view"))
             self.add(f"{name}.view", views, sizes)
 
-    def draw(self, name: str, size: int | None = None, *, augment: bool = True) -> None:
+    def images_of(self, name: str) -> np.ndarray:
+        """The data set index of every row that a batch has in this epoch."""
+        indices, sizes = self.columns[f"{name}.index"], self.sizes.get(f"{name}.index")
+        return indices.ravel() if sizes is None else indices[np.arange(indices.shape[1]) < sizes[:, None]]
+
+    def draw(self, name: str, size: int | None = None, *, augment: Augment = True) -> None:
         """A batch of distinct memory slots per step. The same name means the same rows, whoever asks."""
         request = (size or self.learner.settings.replay_size or self.learner.settings.batch_size, augment)
         if name not in self.draws:
@@ -129,7 +141,8 @@ class Plan:
         ]
         table = torch.from_numpy(np.column_stack(blocks)).to(device)
         sizes = [tuple(row) for row in np.column_stack(list(self.sizes.values())).tolist()]
-        shapes = {row: Shape(tuple(self.fields(row)), self.main, frozenset(self.repeated)) for row in set(sizes)}
+        choices = self.main, frozenset(self.repeated), tuple(self.augmenters.items())
+        shapes = {row: Shape(tuple(self.fields(row)), *choices) for row in set(sizes)}
         return table, [shapes[row] for row in sizes]
 
     def fields(self, sizes: tuple[int, ...]) -> Iterator[Field]:

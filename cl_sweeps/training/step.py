@@ -14,11 +14,13 @@ from torch.func import functional_call
 from cl_sweeps.backbones.network import Network, repeated_statistics
 from cl_sweeps.errors import TrainingError
 from cl_sweeps.training.lanes import Lanes
-from cl_sweeps.training.plan import STREAM, Row
+from cl_sweeps.training.plan import STREAM, Row, Shape
 from cl_sweeps.training.working_weights import working_weights
 
 if TYPE_CHECKING:
     from cl_sweeps.training.learner import Learner
+
+ONLY_STREAM = Shape((), (STREAM,), frozenset(), ())
 
 
 class EmptyBatch(Exception):
@@ -42,19 +44,14 @@ class Output:
 
 
 class Step:
-    def __init__(
-        self,
-        learner: Learner,
-        row: Row | dict[str, Tensor],
-        main: tuple[str, ...] = (STREAM,),
-        repeated: frozenset[str] = frozenset(),
-    ) -> None:
+    def __init__(self, learner: Learner, row: Row | dict[str, Tensor], shape: Shape = ONLY_STREAM) -> None:
         self.learner = learner
         self.task = learner.task
         self.network = learner.network
         self.row = row
-        self.main = main
-        self.repeated = repeated
+        self.main = shape.main
+        self.repeated = shape.repeated
+        self.augmenters = dict(shape.augmenters)
         self.lanes = Lanes([])
         self.weights: dict[nn.Module, dict[str, Tensor]] = {}
         self.losses: dict[str, Tensor] = {}  # the weighted terms that have run
@@ -86,14 +83,17 @@ class Step:
                 parts = [self.batch(name) for name in names]
                 batch = Batch(torch.cat([part.images for part in parts]), torch.cat([part.labels for part in parts]))
             else:
-                indices, view = self[f"{names[0]}.index"], f"{names[0]}.view"
-                pixels = self.learner.pixels.index_select(0, indices)
-                images = self.learner.augmenter.apply(pixels, self[view] if view in self.row else None)
-                batch = Batch(images, self.learner.labels.index_select(0, indices))
+                batch = Batch(self.images(names[0]), self.learner.labels.index_select(0, self[f"{names[0]}.index"]))
             self.batches[names] = batch
             self.lanes.done(names)
         self.lanes.need(names)
         return self.batches[names]
+
+    def images(self, name: str) -> Tensor:
+        if name in self.augmenters:
+            return self.augmenters[name](self, name)
+        pixels = self.learner.pixels.index_select(0, self[f"{name}.index"])
+        return self.learner.augmenter.apply(pixels, self[f"{name}.view"] if f"{name}.view" in self.row else None)
 
     def raw(self, name: str) -> Tensor:
         """A planned batch's images as (B, C, H, W) in [0, 1], for a strategy's own augmentation."""

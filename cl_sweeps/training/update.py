@@ -54,7 +54,7 @@ class Update:
 
     def __call__(self, values: Tensor, shape: Shape, *, probe: bool = False) -> None:
         learner = self.learner
-        step = Step(learner, Row(values, shape), shape.main, shape.repeated)
+        step = Step(learner, Row(values, shape), shape)
         if self.backward(step, probe=probe):
             for strategy in learner.strategies:
                 with suppress(EmptyBatch):
