@@ -17,11 +17,12 @@ from typing import Literal
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from cl_sweeps.memory.clustered import Clustered
 from cl_sweeps.settings import Positive
+from cl_sweeps.strategies.cosine_head import CosineHead
 from cl_sweeps.strategies.requirements import require_disjoint_tasks, require_policy
 from cl_sweeps.training.learner import Learner
 from cl_sweeps.training.plan import Plan
@@ -36,15 +37,6 @@ def distance_loss(features: Tensor, stored: Tensor, clusters: Tensor, tasks: Ten
     now, then = (share[:, None] * (same_cluster @ F.normalize(rows)) for rows in (features, stored))
     share = share / (same_task @ share)  # sums to 1 over each task
     return share @ (same_task * (now @ now.T - then @ then.T).square()) @ share / share.sum()
-
-
-class CosineHead(nn.Linear):
-    def __init__(self, features: int, classes: int, scale: float) -> None:
-        super().__init__(features, classes, bias=False)
-        self.scale = scale
-
-    def forward(self, features: Tensor) -> Tensor:
-        return self.scale * F.linear(F.normalize(features), F.normalize(self.weight))
 
 
 class CentroidDistances(Strategy):

@@ -7,6 +7,7 @@
 one-hot label. The null input is the uniform vector, as in the code; `null_input=zero` is the paper's notation.
 
 As an add-on (`first_pass=false`) only the second-pass terms are added, and the base method keeps its own loss.
+`second_pass=false` ablates the module, which leaves replay in a separate pass.
 """
 
 from functools import partial
@@ -31,12 +32,14 @@ class Idempotence(Strategy):
         weight: float,
         replay_weight: float,
         first_pass: bool,
+        second_pass: bool,
         null_probability: Probability,
         null_input: Literal["uniform", "zero"],
     ) -> None:
         super().__init__()
         self.weights = {"stream": weight, "replay": replay_weight}
         self.first_pass = first_pass
+        self.second_pass = second_pass
         self.null_probability = null_probability
         self.null_input = null_input
 
@@ -58,7 +61,8 @@ class Idempotence(Strategy):
             term = partial(Term, weight=self.weights[name], concurrent=self.null_probability == 1)
             if self.first_pass:
                 terms[f"{prefix}ce"] = term(partial(self.loss, name, second=False), replaces=True)
-            terms[f"{prefix}second_pass"] = term(partial(self.loss, name, second=True))
+            if self.second_pass:
+                terms[f"{prefix}second_pass"] = term(partial(self.loss, name, second=True))
         return terms
 
     def loss(self, name: str, step: Step, *, second: bool) -> Tensor:

@@ -8,12 +8,22 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from cl_sweeps.backbones.network import Network
 from cl_sweeps.strategies.class_means import class_means
 from cl_sweeps.training.learner import Learner
-from cl_sweeps.training.step import Step
 from cl_sweeps.training.strategy import Readout, Strategy
 
-ABSENT = -30.0  # real scores lie in [-4, 0]
+ABSENT = -15.0  # real similarities, less one, lie in [-2, 0]
+
+
+def memory_means(learner: Learner, network: Network) -> Tensor:
+    items = learner.memory.items
+    return class_means(learner.features(items, network), learner.labels[items], network.classes)
+
+
+def mean_scores(features: Tensor, means: Tensor, scale: float) -> Tensor:
+    """`scale` times the cosine with each class's mean, less one. With scale 2 that is minus the squared distance."""
+    return scale * torch.where(means.any(dim=1), F.normalize(features) @ means.T - 1, ABSENT)
 
 
 class NearestMean(Strategy):
@@ -24,12 +34,7 @@ class NearestMean(Strategy):
         self.register_buffer("means", torch.zeros(learner.network.classes, learner.network.features))
 
     def prepare_readouts(self, learner: Learner) -> None:
-        items = learner.memory.items
-        self.means.copy_(class_means(learner.features(items), learner.labels[items], len(self.means)))
+        self.means.copy_(memory_means(learner, learner.network))
 
     def readouts(self) -> dict[str, Readout]:
-        return {"nearest_mean": self.scores}
-
-    def scores(self, step: Step) -> Tensor:
-        closeness = 2 * F.normalize(step.forward().features) @ self.means.T - 2
-        return torch.where(self.means.any(dim=1), closeness, ABSENT)
+        return {"nearest_mean": lambda step: mean_scores(step.forward().features, self.means, scale=2)}

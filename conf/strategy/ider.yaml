@@ -4,6 +4,7 @@ idempotence:
   weight: 0.5
   replay_weight: 0.5
   first_pass: true
+  second_pass: true
   null_probability: 1
   null_input: uniform
 idempotent_distillation:

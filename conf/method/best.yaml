@@ -1,0 +1,30 @@
+# @package _global_
+# The recipe for the best model from a small memory. docs/findings.md shows what each part is worth.
+defaults:
+  - /strategy/nearest_mean
+  - _self_
+
+method:
+  memory: balanced
+  lr: {default: null, cifar10: 0.03, cifar100: 0.03}
+  readout: average_mean
+strategies:
+  replay:
+    _target_: cl_sweeps.strategies.strong_replay.StrongReplay
+    strong_share: 0.5
+  adjust:
+    _target_: cl_sweeps.strategies.logit_adjustment.LogitAdjustment
+    strength: 1
+  cosine:
+    _target_: cl_sweeps.strategies.cosine_head.UseCosineHead
+    scale: 8
+  distill:
+    _target_: cl_sweeps.strategies.lwf.LearningWithoutForgetting
+    weight: 0
+    temperature: 2
+    seen_only: false
+    warm_up: false
+  average:
+    _target_: cl_sweeps.strategies.weight_average.WeightAverage
+    horizon: 0.2
+    scale: 10
