@@ -25,16 +25,17 @@ class Cluster:
 
 def find_clusters(points: np.ndarray, radius: float) -> list[Cluster]:
     """Each point in turn joins the nearest centroid within `radius`, or else starts a cluster."""
-    centroids = np.empty_like(points)
+    centroids, squared_norms = np.empty_like(points), np.empty(len(points))
     clusters: list[Cluster] = []
 
     def nearest_first(rows: list[int], number: int) -> list[int]:
         return [rows[i] for i in np.linalg.norm(points[rows] - centroids[number], axis=1).argsort(kind="stable")]
 
     for row, point in enumerate(points):
-        apart = np.linalg.norm(centroids[: len(clusters)] - point, axis=1)
-        if not (apart <= radius).any():
-            centroids[len(clusters)] = point
+        known = len(clusters)
+        apart = squared_norms[:known] - 2 * (centroids[:known] @ point) + point @ point
+        if not (apart <= radius**2).any():
+            centroids[known], squared_norms[known] = point, point @ point
             clusters.append(Cluster(1, [row], []))
             continue
         cluster = clusters[number := int(apart.argmin())]
@@ -45,6 +46,7 @@ def find_clusters(points: np.ndarray, radius: float) -> list[Cluster]:
         cluster.count += 1
         cluster.cache.append(row)
         centroids[number] += (point - centroids[number]) / cluster.count
+        squared_norms[number] = centroids[number] @ centroids[number]
     for number, cluster in enumerate(clusters):
         cluster.cache, cluster.dropped = nearest_first(cluster.cache, number), nearest_first(cluster.dropped, number)
     return clusters

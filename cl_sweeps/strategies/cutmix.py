@@ -46,7 +46,8 @@ class CutMix(Strategy):
         top, left, bottom, right = step["cutmix.box"]
         rows, columns = (torch.arange(side, device=partner.device) for side in batch.images.shape[2:])
         box = ((rows >= top) & (rows < bottom))[:, None] & (columns >= left) & (columns < right)
-        step.define("cutmix", torch.where(box, batch.images[partner], batch.images), batch.labels)
+        mixed = torch.where(box, batch.images[partner], batch.images)
+        step.define("cutmix", mixed.contiguous(memory_format=torch.channels_last), batch.labels)
         logits = step.forward("cutmix").logits
         own, pasted = (F.cross_entropy(logits, labels) for labels in (batch.labels, batch.labels[partner]))
         return own.lerp(pasted, box.float().mean())

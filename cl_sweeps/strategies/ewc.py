@@ -31,8 +31,9 @@ def summed_fisher(network: Network, images: Tensor, labels: Tensor) -> Tensor:
     def surprise(weights: dict[str, Tensor], image: Tensor, label: Tensor) -> Tensor:
         return F.cross_entropy(functional_call(network, weights, image[None]), label[None])
 
-    weights = {name: weight.detach() for name, weight in network.named_parameters() if weight.requires_grad}
-    gradients, surprises = vmap(grad_and_value(surprise), in_dims=(None, 0, 0))(weights, images, labels)
+    # Under vmap, some operations refuse channels_last.
+    weights = {name: part.detach().contiguous() for name, part in network.named_parameters() if part.requires_grad}
+    gradients, surprises = vmap(grad_and_value(surprise), in_dims=(None, 0, 0))(weights, images.contiguous(), labels)
     likelihoods = (-surprises).exp()
     return flatten(torch.tensordot(likelihoods, gradient.square(), dims=1) for gradient in gradients.values())
 
