@@ -24,6 +24,7 @@ from cl_sweeps.memory.clustered import Clustered
 from cl_sweeps.settings import Positive
 from cl_sweeps.strategies.cosine_head import CosineHead
 from cl_sweeps.strategies.requirements import require_disjoint_tasks, require_policy
+from cl_sweeps.strategies.slot_table import new_slots
 from cl_sweeps.training.learner import Learner
 from cl_sweeps.training.plan import Plan
 from cl_sweeps.training.step import Step
@@ -94,11 +95,10 @@ class CentroidDistances(Strategy):
         return distance_loss(features, self.stored[slots], self.clusters[slots], self.stops[slots])
 
     def end_task(self, learner: Learner) -> None:
-        memory, current = learner.memory, learner.task.current
-        slots = memory.filled[memory.labels[memory.items] >= current.start]
+        memory, slots = learner.memory, new_slots(learner)
         items = memory.indices[slots]
         within_class = memory.clusters[slots] if isinstance(memory, Clustered) else np.zeros_like(slots)
         clusters = within_class * learner.network.classes + memory.labels[items]
         self.stored[slots] = learner.features(items)
         self.clusters[slots] = torch.from_numpy(clusters).to(learner.device)
-        self.stops[slots] = current.stop
+        self.stops[slots] = learner.task.current.stop
