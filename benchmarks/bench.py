@@ -13,7 +13,7 @@ from benchmarks import steps
 from benchmarks.baseline import Outcome
 from benchmarks.process import Usage, run_python
 from benchmarks.workloads import Workload, write_images
-from cl_sweeps.sweep.composer import Composer, key_of, quote_paths
+from cl_sweeps.sweep.composer import Composer, quote_paths
 from cl_sweeps.sweep.hardware import Hardware
 from cl_sweeps.sweep.jobs import Job, JobList
 from cl_sweeps.sweep.store import Store
@@ -62,13 +62,13 @@ class Bench:
 
     def arguments(self, workload: Workload) -> list[str]:
         """The workload's overrides, under the user's."""
-        overrides = ["wandb.mode=disabled", "report=false", *workload.overrides, *self.overrides]
+        workload = workload.plus("wandb.mode=disabled", "report=false", *self.overrides)
         if workload.train:
             path = self.folder / f"images-{hash((workload.train, workload.test)):x}.npz"
             if not path.exists():
                 write_images(path, workload, self.cifar10)
-            overrides.append(f"data.path={path}")
-        return quote_paths(list({key_of(override): override for override in overrides}.values()))
+            workload = workload.plus(f"data.path={path}")
+        return quote_paths(list(workload.overrides))
 
     def jobs(self, workload: Workload, *final: str) -> list[Job]:
         expanded = self.composer.expand([*self.arguments(workload), *final])

@@ -52,7 +52,7 @@ def gpu_cases(method: str) -> dict[str, Case]:
     return {
         "gpu-step": partial(comparisons.gpu_step, method=method),
         "gpu-single": partial(comparisons.gpu_command, method=method, runs=1),
-        "gpu-sweep": partial(comparisons.gpu_command, method=method, runs=4),
+        "gpu-sweep": partial(comparisons.gpu_command, method=method, runs=8),
     }
 
 

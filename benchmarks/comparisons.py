@@ -125,10 +125,14 @@ def gpu_step(bench: Bench, method: str) -> Report:
 
 
 def gpu_command(bench: Bench, method: str, *, runs: int) -> Report:
-    """The product gets far more steps than the plain loop could take in the time, so rates are compared."""
-    batches = GPU_BATCHES[method] * bench.size / (1 if runs == 1 else 2)
+    """The product gets far more steps than the plain loop could take in the time, so rates are compared.
+
+    Tasks 2 to 5 are merged, which keeps four fifths of the steps with every term and saves three captures and
+    checkpoints. A real run spreads those over fifty times as many steps.
+    """
+    batches = GPU_BATCHES[method] * bench.size / math.sqrt(runs)
     epochs = math.ceil(batches / 312)
-    workload = shortened(method, batches=batches / epochs, epochs=epochs).plus(f"seed=range({runs})")
+    workload = shortened(method, batches=batches / epochs, epochs=epochs).plus("tasks=[2,8]", f"seed=range({runs})")
     product, plain = bench.product(workload), plain_on_gpu(bench, method)
     step, plain_step = product.work / product.steps, fmean(plain.step_seconds)
     figures = [
@@ -139,7 +143,9 @@ def gpu_command(bench: Bench, method: str, *, runs: int) -> Report:
     if (method, runs == 1) in projections:
         name, steps, minutes = projections[method, runs == 1]
         projected = (product.start_up + steps * step) / 60
-        figures.append(Figure(f"{name} in full, projected", projected, " min", at_most=minutes))
+        figures.append(
+            Figure(f"{name} in full, projected from this rate (an upper estimate)", projected, " min", at_most=minutes)
+        )
     return Report(
         f"{describe(bench, workload)} Rates at different lengths: the product's time without start-up, with its "
         "warm-up, evaluation and checkpoints, against the plain loop's median step.",

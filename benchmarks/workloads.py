@@ -7,6 +7,7 @@ import numpy as np
 
 from cl_sweeps.data.cache import load
 from cl_sweeps.settings import Source
+from cl_sweeps.sweep.composer import key_of
 
 ONE_BATCH = 16  # images of each of a task's two classes
 CIFAR_TRAIN, CIFAR_TEST = 5000, 1000  # images per class
@@ -21,7 +22,9 @@ class Workload:
     test: int = 0
 
     def plus(self, *overrides: str) -> "Workload":
-        return replace(self, overrides=(*self.overrides, *overrides))
+        """Of two overrides with the same key, the later one counts."""
+        by_key = {key_of(override): override for override in (*self.overrides, *overrides)}
+        return replace(self, overrides=tuple(by_key.values()))
 
 
 def protocol(method: str) -> tuple[str, ...]:
