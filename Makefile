@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run install test lint bench
+.PHONY: run install test lint reproduce record docs bench
 
 run: $(INSTALLED)
 	$(BIN)/python -m cl_sweeps method=icf lambda=0.1,1,5 seed=42,123,456 -m
@@ -20,6 +20,16 @@ lint: $(INSTALLED)
 # make bench DATA=cifar10.npz ARGS="'sweep-*' --size 4 --json bench.json"
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)") $(ARGS)
+
+# Variables given to make reach the shell's environment, where a path keeps its spaces and quotes.
+reproduce: $(INSTALLED)
+	$(BIN)/python -m cl_sweeps.reproduce --study="$$STUDY" --data="$$DATA" --scale="$$SCALE" $(ARGS)
+
+record: $(INSTALLED)
+	$(BIN)/python -m cl_sweeps.reproduce.record "$${STORE:?}" "multirun/recorded/$${TO:?}" --only="$$ONLY"
+
+docs: $(INSTALLED)
+	$(BIN)/python -m cl_sweeps.reproduce.docs
 
 $(INSTALLED): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

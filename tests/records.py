@@ -43,6 +43,7 @@ def make_result(
         "validation": None if validated is None else scores | {"final_accuracy": validated},
         "diagnostics": [{}, {"centroid_drift": 0.25}],
         "checks": ["memory_quota"],
+        "steps": 100,
         "times": {"train": 2.0, "eval": 0.1},
         "finished_at": finished_at,
         "hardware": {"device": "cpu"},

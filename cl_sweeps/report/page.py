@@ -3,6 +3,7 @@
 import base64
 import logging
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ def describe(section: Section, options: Options, reader: Reader, *, illustrated:
     }
 
 
-def render(store: Store, reader: Reader, parts: list[dict[str, Any]]) -> str:
+def render(store: Store, reader: Reader, parts: list[dict[str, Any]], verdicts: Sequence[Table]) -> str:
     environment = Environment(
         loader=PackageLoader("cl_sweeps.report", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -63,6 +64,7 @@ def render(store: Store, reader: Reader, parts: list[dict[str, Any]]) -> str:
     return environment.get_template("page.html").render(
         store=store.root.name,
         parts=parts,
+        verdicts=verdicts,
         states=Counter(record.status for record in records),
         problems=reader.problems,
         date=max((newest(part["section"]) for part in parts), default="")[:10],
@@ -70,7 +72,12 @@ def render(store: Store, reader: Reader, parts: list[dict[str, Any]]) -> str:
     )
 
 
-def write_report(root: str | Path, options: Options) -> Path:
+def table_files(folder: str, tables: Iterable[Table]) -> dict[str, bytes]:
+    return {f"{folder}/{table.name}.{kind}": text(table).encode() for table in tables for kind, text in FORMATS.items()}
+
+
+def write_report(root: str | Path, options: Options, verdicts: Sequence[Table] = ()) -> Path:
+    """`verdicts` are the tables of a reproduction, which open the page."""
     store = Store(root)
     reader = Reader(store)
     if not reader.records and not reader.problems:
@@ -79,13 +86,12 @@ def write_report(root: str | Path, options: Options) -> Path:
     options.check(sections)
     illustrated = {section.name for section in sorted(sections, key=newest)[-MAX_ILLUSTRATED:]}
     parts = [describe(section, options, reader, illustrated=section.name in illustrated) for section in sections]
-    files: dict[str, bytes] = {}
+    files = table_files("published", verdicts)
     for section, part in zip(sections, parts, strict=True):
-        for table in part["tables"].values():
-            files |= {f"{section.name}/{table.name}.{kind}": text(table).encode() for kind, text in FORMATS.items()}
+        files |= table_files(section.name, part["tables"].values())
         for picture in part["pictures"]:
             files |= {f"{section.name}/{picture.name}.{kind}": content for kind, content in picture.files.items()}
-    files["index.html"] = render(store, reader, parts).encode()
+    files["index.html"] = render(store, reader, parts, verdicts).encode()
     replace_files(store.root / "report", files)
     for name, problem in reader.problems.items():
         log.warning("Left out of the report: %s (%s)", store.root / name, problem)

@@ -74,6 +74,7 @@ class Result(Planned, Scores):
     validation: Scores | None
     diagnostics: Rows
     checks: list[str]
+    steps: int
     times: Times
     finished_at: str
     hardware: dict[str, Any]

@@ -85,11 +85,14 @@ class Tables:
                 "n": len(condition.done),
                 **self.scores(condition),
                 "validation": self.spread(condition.values("validation", "final_accuracy").values()),
+                "seconds": self.spread(condition.values("times", "train").values(), ".0f"),
                 "seeds missing": gaps(condition, seeds),
             }
             for condition in self.section.conditions
         ]
-        caption = f"{self.section.title}. Test scores after the last task, in percent: {self.over_seeds}."
+        caption = (
+            f"{self.section.title}. Test scores after the last task, in percent, and training time: {self.over_seeds}."
+        )
         return Table("results", "Results", caption, rows)
 
     def compared(self, name: str, metric: str) -> Table:

@@ -1,0 +1,129 @@
+"""python -m cl_sweeps.reproduce, which `make reproduce` calls. Exit statuses are those of a sweep."""
+
+import argparse
+import signal
+import sys
+from pathlib import Path
+
+from rich import box
+from rich.table import Table as Grid
+from rich.text import Text
+
+from cl_sweeps.data.cache import load
+from cl_sweeps.errors import SettingError
+from cl_sweeps.report.formats import Table
+from cl_sweeps.report.groups import make_sections
+from cl_sweeps.report.page import write_report
+from cl_sweeps.report.records import Reader
+from cl_sweeps.report.tables import Options
+from cl_sweeps.reproduce.studies import Study, choose, rules
+from cl_sweeps.reproduce.verdicts import judge
+from cl_sweeps.sweep import process
+from cl_sweeps.sweep.composer import Composer, key_of, quote_paths
+from cl_sweeps.sweep.hardware import Hardware
+from cl_sweeps.sweep.presets import make_settings, make_source
+from cl_sweeps.sweep.progress import Output, duration
+from cl_sweeps.sweep.sweep import Sweep
+
+
+class Reproduction:
+    def __init__(self, studies: list[Study], scale: str, data: str | None, settings: list[str]) -> None:
+        self.studies, self.scale, self.composer, self.console = studies, scale, Composer(), Output()
+        self.data = None if data is None or scale == "quick" else Path(data).expanduser()
+        if self.data is not None and not self.data.exists():
+            raise SettingError(f"DATA={data} does not exist. Give the folder that holds the data sets.")
+        self.settings = [*rules().scales[scale], *quote_paths([f"store={rules().store}", *settings])]
+        self.sweeps = {study.name: sweep for study in studies if (sweep := self.plan(study))}
+
+    def plan(self, study: Study) -> Sweep | None:
+        """None if the study's data cannot be had. Any other fault ends the command."""
+        settings = self.settings
+        job = self.composer.compose(self.composer.expand([*study.conditions(self.composer)[0], *settings])[0])
+        make_settings(job, "fp32")
+        if self.data is not None:
+            packed = self.data / f"{make_source(job).name}.npz"
+            path = quote_paths([f"data.path={packed if packed.is_file() else self.data}"])
+            job, settings = self.composer.compose([*path, *job.overrides]), [*path, *settings]
+        try:
+            load(make_source(job))
+        except SettingError as error:
+            self.console.print(f"{study.name} is not run: {str(error).replace('data.path', 'DATA')}")
+            return None
+        last = {key_of(setting): setting for setting in settings}
+        return Sweep(self.composer, [f"study={study.name}", *last.values()], multirun=True)
+
+    def state_cost(self) -> None:
+        """From a few timed steps of each kind of run. Studies can share runs, which are counted once."""
+        counted: set[str] = set()
+        total = 0.0
+        for name, sweep in self.sweeps.items():
+            todo = [
+                sweep.with_threads(job)
+                for job, run in zip(sweep.jobs, sweep.runs, strict=True)
+                if (sweep.options.force or not run.finished) and job.name not in counted
+            ]
+            counted |= {job.name for job in todo}
+            cost = ""
+            if todo:
+                sweep.launcher.check(todo)
+                seconds = sweep.launcher.estimate(todo)
+                total += (wall := sum(seconds.values()) / min(sweep.launcher.workers, len(todo)))
+                cost = f", about {duration(wall)}" if len(seconds) == len(todo) else ", with no estimate for some"
+            self.console.print(f"{name}: {len(sweep.jobs)} runs, {len(todo)} to train{cost}.")
+        self.console.print(f"Estimated time: {duration(total)}. If it is stopped, the same command resumes it.")
+
+    def run(self) -> bool:
+        if not self.sweeps:
+            raise SettingError("None of the data sets can be had. Give DATA=, or use SCALE=quick, which needs none.")
+        self.state_cost()
+        first = next(iter(self.sweeps.values()))
+        if first.options.dry_run:
+            return True
+        finished = True
+        for name, sweep in self.sweeps.items():
+            self.console.print(f"\nStudy {name}")
+            finished &= sweep.run()
+        sections = make_sections(Reader(first.store).records)
+        tables = [judge(study, self.scale, sections, self.composer) for study in self.studies]
+        for table in tables:
+            self.show(table)
+        if first.options.report is not False:
+            self.console.print(f"\nReport: {write_report(first.store.root, Options(), tables)}")
+        return finished
+
+    def show(self, table: Table) -> None:
+        grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False)
+        for name, numeric in table.columns.items():
+            grid.add_column(name, justify="right" if numeric else "left", overflow="fold")
+        for line in table.lines()[1:]:
+            grid.add_row(*map(Text, line))
+        self.console.print(f"\n{table.title}")
+        self.console.print(grid, soft_wrap=False)
+        self.console.print(table.caption)
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser("python -m cl_sweeps.reproduce", description="Run and judge the papers' studies.")
+    parser.add_argument("--study", help="a study or a paper; default: all")
+    parser.add_argument("--data", help="a folder that holds the data sets; default: download them")
+    parser.add_argument("--scale", choices=["", *rules().scales], help="default: full with a GPU, else quick")
+    parser.add_argument("settings", nargs="*", help="laid over every study, as in workers=4 dry_run=true")
+    arguments = parser.parse_intermixed_args(argv)  # make passes an unset variable as empty text
+    try:
+        studies = choose(arguments.study or None)
+        scale = arguments.scale or ("quick" if Hardware(None).resolve("auto") == "cpu" else "full")
+        note = "" if scale == "full" else " Only SCALE=full earns a verdict."
+        if arguments.data and scale == "quick":
+            note += " DATA is not used at this scale; SCALE=small uses it."
+        print(f"Studies: {', '.join(study.name for study in studies)}. Scale: {scale}.{note}", flush=True)
+        return 0 if Reproduction(studies, scale, arguments.data or None, arguments.settings).run() else 1
+    except (SettingError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+if __name__ == "__main__":
+    process.claim()
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,72 @@
+"""The studies in `conf/study` that have published figures, and the rules in `conf/reproduction.yaml`."""
+
+from functools import cache
+from typing import Any
+
+import yaml
+
+from cl_sweeps.errors import SettingError
+from cl_sweeps.settings import Model
+from cl_sweeps.sweep.composer import CONF, Composer, key_of
+
+
+class Tolerance(Model):
+    deviations: float
+    floor: float
+    without_deviation: float
+
+
+class Rules(Model):
+    store: str
+    scales: dict[str, list[str]]
+    min_seeds: int
+    tolerance: Tolerance
+
+
+class Published(Model):
+    when: str  # the overrides of the condition that it is for
+    accuracy: float
+    deviation: float | None = None
+    rerun: list[float] | None = None  # the mean and deviation of a later run by the authors
+
+    @property
+    def tolerance(self) -> float:
+        rule = rules().tolerance
+        deviation = self.rerun[1] if self.rerun else self.deviation
+        return rule.without_deviation if deviation is None else max(rule.floor, rule.deviations * deviation)
+
+
+class Study(Model):
+    name: str
+    paper: str
+    title: str
+    source: str
+    images: dict[str, int]  # that a run on the whole data set trains on, and is tested on
+    grids: list[dict[str, Any]]
+    published: list[Published]
+
+    def conditions(self, composer: Composer) -> list[list[str]]:
+        """The overrides of each condition."""
+        grids = ([f"{key}={values}" for key, values in grid.items()] for grid in self.grids)
+        return [job for grid in grids for job in composer.expand([item for item in grid if key_of(item) != "seed"])]
+
+    def figure(self, overrides: list[str]) -> Published | None:
+        return next((figure for figure in self.published if set(figure.when.split()) <= set(overrides)), None)
+
+
+@cache
+def rules() -> Rules:
+    return Rules(**yaml.safe_load((CONF / "reproduction.yaml").read_bytes()))
+
+
+def choose(names: str | None = None) -> list[Study]:
+    """Studies by their names or their papers', with commas between; all of them by default."""
+    files = {path.stem: yaml.safe_load(path.read_bytes()) for path in sorted(CONF.glob("study/*.yaml"))}
+    studies = [Study(name=name, **content) for name, content in files.items() if "published" in content]
+    if names is None:
+        return studies
+    wanted = {name.strip().lower() for name in names.split(",")}
+    known = sorted({name for study in studies for name in (study.name, study.paper)})
+    if not wanted <= set(known):
+        raise SettingError(f"STUDY={names} does not exist. Choose from: {', '.join(known)}.")
+    return [study for study in studies if wanted & {study.name, study.paper}]

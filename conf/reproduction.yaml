@@ -1,0 +1,15 @@
+# How `make reproduce` shortens the papers' studies, and how it judges them. No measured result went into this.
+store: multirun/reproduce
+scales: # laid over each study's grids
+  quick: [benchmark=quick, "seed=42,123,456"]
+  small: [scale=small, "seed=42,123,456"]
+  full: []
+
+min_seeds: 3
+# A mean is reproduced if it lies within max(floor, deviations × the authors' deviation over seeds) of the published
+# one. For two means of three seeds, two population deviations are two standard errors of their difference. The floor
+# is there because so few seeds can agree by chance.
+tolerance:
+  deviations: 2
+  floor: 2
+  without_deviation: 3
