@@ -169,6 +169,12 @@ def test_best_lambda_comes_from_validation_where_there_is_one(tmp_path, validate
     assert (row["best lambda"], row["chosen on"]) == (best, basis)
 
 
+def test_a_lambda_that_is_tuned_to_the_buffer_is_no_second_factor(tmp_path):
+    for weight, buffer in ((0.1, 200), (0.2, 500)):
+        save(tmp_path, seeds_of("derpp", [1, 2], buffer=buffer, **{"lambda": weight}))
+    assert pairs(tmp_path) == {("derpp lambda=0.2 buffer=500", "derpp lambda=0.1 buffer=200")}
+
+
 def test_gradients_are_averaged_from_the_second_task(tmp_path):
     (run,) = save(tmp_path, [make_result()])
     rows = [{"step": 1, "task": 1, "grad_norm/ce": 100.0}]
@@ -261,12 +267,14 @@ def test_names_stay_text_in_figures(awkward):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex (Debian: texlive-latex-recommended)")
-def test_the_latex_compiles(awkward, tmp_path):
+@pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
+def test_the_latex_compiles(awkward, tmp_path, packages):
     body = "".join(rf"\input{{{path}}}\clearpage" for path in awkward.glob("*/*.tex"))
-    preamble = r"\documentclass{article}\usepackage{booktabs}\pdfpagewidth=40cm"
+    preamble = rf"\documentclass{{article}}\usepackage{{{packages}}}\pdfpagewidth=40cm"
     (tmp_path / "all.tex").write_text(rf"{preamble}\begin{{document}}{body}\end{{document}}")
     done = subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, input=b"")
     assert done.returncode == 0, done.stdout[-1500:]
+    assert packages == "booktabs" or b"Overfull \\hbox" not in done.stdout
     text = pdf_text(tmp_path / "all.pdf")
     assert all(part in text for part in ("=SUM(A1)", "<b>a&amp;b</b>", "5% #1", "--g"))
 

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cl_sweeps.report.canvas import COLOURS, Canvas, Picture, pen, styled
-from cl_sweeps.report.groups import Condition, Section, group_by
+from cl_sweeps.report.groups import Condition, Section, group_by, shared_label
 from cl_sweeps.report.pairs import against_base_methods
 from cl_sweeps.report.records import Reader, Record
 from cl_sweeps.report.tables import Options
@@ -129,7 +129,7 @@ class Figures:
         every = self.section.families(key)
         if not (families := sorted(every, key=lambda family: -max(map(accuracy, family)))[:MAX_LINES]):
             return None
-        legend = [(family[0].label_without(key), pen(index)) for index, family in enumerate(families)]
+        legend = [(shared_label(family), pen(index)) for index, family in enumerate(families)]
         bases = dict(against_base_methods(self.section)) if key == "lambda" else {}
         references = {bases[family[0]]: pen(i)["color"] for i, family in enumerate(families) if family[0] in bases}
         dashed = [(base.label, {"color": colour, "linestyle": "--"}) for base, colour in references.items()]

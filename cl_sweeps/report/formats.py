@@ -104,13 +104,15 @@ def latex(table: Table) -> str:
     header, *rows = (" & ".join(map(escape, line)) + r" \\" for line in table.lines())
     alignment = "".join("r" if numeric else "l" for numeric in table.columns.values())
     lines = [
-        r"% Needs \usepackage{booktabs}.",
+        r"% Needs \usepackage{booktabs}. With \usepackage{graphicx}, a wide table shrinks to fit.",
         r"\begin{table}[htbp]",
         r"\centering\small",
         rf"\caption{{{escape(table.title)}. {escape(table.caption)}}}",
+        r"\providecommand{\resizebox}[3]{#3}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{alignment}}}",
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return re.sub(r"-\{\}(?!-)", "-", "\n".join(lines)) + "\n"

@@ -64,9 +64,6 @@ class Condition:
             found = {seed: value[key] for seed, value in found.items() if value.get(key) is not None}
         return found
 
-    def label_without(self, key: str) -> str:
-        return self.label.replace(f" {assignment(key, self.shown[key])}", "", 1)
-
     def matches(self, words: str) -> bool:
         """For "er,ider buffer=200": whether it is one of those methods, and has that setting."""
         have = {self.method, f"condition={self.id}", *self.label.split()}
@@ -77,6 +74,12 @@ class Condition:
             return any(f"{key}{equals}{choice}" in have for choice in choices.split(","))
 
         return words == self.label or all(map(found, words.split()))
+
+
+def shared_label(conditions: list[Condition]) -> str:
+    """The words that all their labels have."""
+    words = [condition.label.split() for condition in conditions]
+    return " ".join(word for word in words[0] if all(word in others for others in words))
 
 
 @dataclass
@@ -93,11 +96,14 @@ class Section:
 
     @cached_property
     def factors(self) -> dict[str, list[str]]:
-        """For each method, the settings that any of its labels names."""
-        return {
-            method: list(dict.fromkeys(key for condition in conditions for key in condition.keys))
-            for method, conditions in group_by(self.conditions, lambda condition: condition.method).items()
-        }
+        """For each method, the settings that its labels name. Not lambda, if that is only tuned to the buffer."""
+        factors = {}
+        for method, conditions in group_by(self.conditions, lambda condition: condition.method).items():
+            points = {(condition.shown["buffer"], condition.shown["lambda"]) for condition in conditions}
+            swept = len(points) > len(dict(points))
+            keys = dict.fromkeys(key for condition in conditions for key in condition.keys)
+            factors[method] = [key for key in keys if key != "lambda" or swept]
+        return factors
 
     def families(self, key: str) -> list[list[Condition]]:
         """Finished conditions that differ in this one setting alone, each family in the order of its levels."""

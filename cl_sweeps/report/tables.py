@@ -7,7 +7,7 @@ from statistics import fmean
 from cl_sweeps.errors import SettingError
 from cl_sweeps.report import statistics
 from cl_sweeps.report.formats import Cell, Figures, Link, Table, number, spread, written
-from cl_sweeps.report.groups import Condition, Section, group_by
+from cl_sweeps.report.groups import Condition, Section, group_by, shared_label
 from cl_sweeps.report.pairs import baseline_pairs, default_pairs
 from cl_sweeps.report.records import Record
 from cl_sweeps.sweep.conditions import assignment
@@ -85,7 +85,7 @@ class Tables:
                 "n": len(condition.done),
                 **self.scores(condition),
                 "validation": self.spread(condition.values("validation", "final_accuracy").values()),
-                "seconds": self.spread(condition.values("times", "train").values(), ".0f"),
+                "seconds": self.spread(condition.values("times", "train").values()),
                 "seeds missing": gaps(condition, seeds),
             }
             for condition in self.section.conditions
@@ -140,7 +140,7 @@ class Tables:
             best = max(family, key=lambda member: fmean(scores[member][seed] for seed in seeds))
             rows.append(
                 {
-                    "condition": Link(best.label_without("lambda"), best.id),
+                    "condition": Link(shared_label(family), best.id),
                     "tried": ", ".join(member.shown["lambda"] for member in family),
                     "best lambda": Figures(best.shown["lambda"], {"": best.settings["lambda"]}),
                     "n": len(seeds),
