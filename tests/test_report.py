@@ -175,6 +175,15 @@ def test_a_lambda_that_is_tuned_to_the_buffer_is_no_second_factor(tmp_path):
     assert pairs(tmp_path) == {("derpp lambda=0.2 buffer=500", "derpp lambda=0.1 buffer=200")}
 
 
+@pytest.mark.parametrize(("smallest", "count"), [(0.1, 3), (0.0, 5)])
+def test_lambdas_meet_the_base_method_and_lambda_zero(tmp_path, smallest, count):
+    for weight in (smallest, 1.0, 5.0):
+        save(tmp_path, seeds_of("icf", [1, 2], **{"lambda": weight}))
+    save(tmp_path, seeds_of("replay", [1, 3]))
+    assert len(found := pairs(tmp_path)) == count
+    assert {reference for _, reference in found} <= {"replay buffer=200", "icf lambda=0 buffer=200"}
+
+
 def test_gradients_are_averaged_from_the_second_task(tmp_path):
     (run,) = save(tmp_path, [make_result()])
     rows = [{"step": 1, "task": 1, "grad_norm/ce": 100.0}]

@@ -48,7 +48,8 @@ def default_pairs(section: Section) -> list[Pair]:
     for key in dict.fromkeys(key for keys in section.factors.values() for key in keys):
         for reference, *others in section.families(key):
             # The base method stands for lambda=0, which is a better reference than the smallest lambda.
-            pairs += [(other, reference) for other in others if key != "lambda" or other not in based]
+            stands_in = key == "lambda" and reference.settings["lambda"] != 0
+            pairs += [(other, reference) for other in others if not (stands_in and other in based)]
     return pairs
 
 
