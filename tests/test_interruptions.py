@@ -1,11 +1,13 @@
 """Failures, signals, full disks and other sweeps lose no work and repeat none."""
 
 import errno
+import multiprocessing
 import os
+import random
 import signal
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 from helpers import results
@@ -111,6 +113,36 @@ def test_sigterm_and_sigkill_leave_no_worker_and_lose_nothing(scene, unbroken):
     cl_sweeps.run(*scene.settings, "seed=1,2,3")
     assert weights(scene.store) == unbroken
     assert scene.starts() == [1, 2, 3]
+
+
+def test_a_sweep_killed_at_random_moments_ends_as_an_unbroken_one(tiny, tmp_path):
+    settings = [*tiny, "method=icf,er,ider", "seed=1,2,3", "epochs=3", "checkpoint_seconds=0", "workers=1"]
+    context = multiprocessing.get_context("forkserver")  # so that each start does not import Lightning again
+    context.set_forkserver_preload(["cl_sweeps.sweep.sweep", "cl_sweeps.sweep.trial", "torch._dynamo"])
+    expected = cl_sweeps.run(*settings, f"store={tmp_path / 'unbroken'}")
+    longest = sum(sum(result["times"].values()) for result in expected) / 20
+    moments, kills = random.Random(0), 0
+
+    def activity():
+        with suppress(FileNotFoundError):
+            return {path.stat().st_mtime_ns for path in tmp_path.glob("killed/runs/*/progress.json")}
+        return set()
+
+    for _ in range(20):
+        before = activity()
+        process = context.Process(target=main, args=([*settings, f"store={tmp_path / 'killed'}", "-m"],))
+        process.start()
+        wait_until(lambda before=before, process=process: activity() - before or not process.is_alive())
+        process.join(moments.uniform(0, longest))
+        process.kill()
+        process.join()
+        kills += process.exitcode == -signal.SIGKILL
+    found = cl_sweeps.run(*settings, f"store={tmp_path / 'killed'}")
+    print(f"{kills} kills, {sum(result['resumes'] for result in found)} resumes")
+    assert any(result["resumes"] for result in found)
+    for result in (*found, *expected):
+        del result["times"], result["resumes"], result["finished_at"]
+    assert found == expected
 
 
 def test_a_partial_run_keeps_its_threads_unless_told(scene, capsys):

@@ -57,6 +57,12 @@ def test_a_strategy_setting_applies_to_the_methods_that_have_it(short):
     assert [job.settings.strategies.get("idempotence", {}).get("weight") for job in jobs] == [None, 0.25]
 
 
+def test_settings_may_refer_to_swept_ones(short):
+    jobs = sweep_of(*short, "seed=1,2", "class_order=${seed}", "lr=0.5,1", "strategies.icf.margin=${lr}").jobs
+    found = {(job.settings.stream.class_order, job.settings.strategies["icf"]["margin"]) for job in jobs}
+    assert found == {(1, 0.5), (1, 1), (2, 0.5), (2, 1)}
+
+
 def test_icf_at_zero_is_replay(settings):
     replay, off, on = cl_sweeps.run(*settings, "method=replay,icf", "lambda=0,1")
     assert replay["weights_sha256"] == off["weights_sha256"] != on["weights_sha256"]

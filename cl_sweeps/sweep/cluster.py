@@ -124,12 +124,10 @@ class Cluster(Launcher):
     def cancel(self) -> None:
         """Only this command's jobs: another command may be waiting for the rest."""
         jobs = [job for name, job in self.submitted.items() if not self.store.run(name).settled]
-        if self.slurm and jobs:
-            # Jobs ignore the SIGTERM of a plain scancel, as pre-emption sends it too, and would live until KillWait.
-            ids = [job.job_id for job in jobs]
-            subprocess.run(["scancel", "--quiet", "--signal=KILL", *ids])
-        elif jobs:
-            for job in jobs:
-                job.cancel()
-            for job in jobs:
-                job.wait()
+        if self.slurm and jobs:  # in one call, or the queue would start each next job as the last is cancelled
+            subprocess.run(["scancel", "--quiet", *(job.job_id for job in jobs)])
+            return
+        for job in jobs:
+            job.cancel()
+        for job in jobs:
+            job.wait()

@@ -39,6 +39,7 @@ class Composed:
     unused: list[str]  # those for strategies that this method does not have
     choices: dict[str, str]  # of each group
     values: dict[str, Any]  # with interpolations resolved
+    refers_to_seed: bool
 
 
 def key_of(override: str) -> str:
@@ -108,6 +109,7 @@ class Composer:
         self.parser = OverridesParser.create(config_loader=self.hydra.config_loader)
         self.parsed: dict[str, Override] = {}
         self.configs: dict[tuple[str, ...], DictConfig] = {}
+        self.unseeded: dict[tuple[str, ...], Composed] = {}
 
     def parse(self, override: str) -> Override:
         if override not in self.parsed:
@@ -179,7 +181,18 @@ class Composer:
             )
 
     def compose(self, overrides: list[str]) -> Composed:
-        """One job's configuration."""
+        """One job's configuration. The seeds of a condition share the work, unless a setting refers to the seed."""
+        seeds = [override for override in overrides if override.startswith("seed=") and "${" not in override]
+        rest = tuple(override for override in overrides if override not in seeds)
+        if seeds and rest not in self.unseeded:
+            self.unseeded[rest] = self.resolve(overrides)
+        if not seeds or (shared := self.unseeded[rest]).refers_to_seed:
+            return self.resolve(overrides)
+        applied = [override for override in overrides if override not in shared.unused]
+        values = shared.values | {"seed": self.parse(seeds[-1]).value()}
+        return Composed(applied, shared.unused, shared.choices, values, refers_to_seed=False)
+
+    def resolve(self, overrides: list[str]) -> Composed:
         unused = []
         if for_strategies := [override for override in overrides if override.startswith("strategies.")]:
             present = self.load([override for override in overrides if key_of(override) in GROUPS]).strategies
@@ -195,7 +208,8 @@ class Composer:
             if config["lambda"] is not None and config[owner]["lambda"] is not None:
                 changes.enter_context(changed(config, f"{owner}.lambda", config["lambda"]))
             values = {str(key): plain(config[key]) for key in config if key != "hydra"}
-        return Composed(overrides, unused, choices, values)
+            written = repr([config._get_node(key) for key in values])
+        return Composed(overrides, unused, choices, values, bool(re.search(r"\$\{[^}]*seed", written)))
 
     def is_plain_value(self, override: str) -> bool:
         """Whether it gives a scalar to a setting of config.yaml, or to an argument of a strategy or the backbone."""

@@ -10,6 +10,7 @@ from typing import Any
 from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn
+from hydra.experimental.callback import Callback
 from hydra.types import HydraContext
 from joblib import Parallel, cpu_count, delayed
 from joblib.externals.loky.process_executor import TerminatedWorkerError
@@ -29,6 +30,13 @@ MAX_DEFAULT_WORKERS = 16
 DIED = "its process died without an error message, as when the system runs out of memory"
 
 
+class ForgetConfigs(Callback):
+    """Hydra would keep two copies of each job's configuration until the sweep ends."""
+
+    def on_job_end(self, config: DictConfig, job_return: JobReturn, **kwargs: Any) -> None:
+        job_return.cfg = job_return.hydra_cfg = job_return.overrides = None
+
+
 class Launcher:
     """Trains on this machine: in a pool of processes, or in this process if there is one worker."""
 
@@ -40,6 +48,7 @@ class Launcher:
         self.folder = str(self.store.root).replace("${", r"\${")  # Hydra makes it, and knows no ~
         self.config.hydra.sweep.dir = self.folder
         self.context = HydraContext(config_loader=composer.hydra.config_loader, callbacks=Callbacks(master))
+        self.context.callbacks.callbacks.insert(0, ForgetConfigs())  # a job's end reaches the first one last
         devices = {job.execution.device for job in jobs}
         self.worker = Worker(
             self.store, options.wandb, composer.import_paths, hardware.gpus if "cuda" in devices else 0

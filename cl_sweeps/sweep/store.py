@@ -93,7 +93,7 @@ class Run:
         """Remove what only an unfinished run needs."""
         for path in (self.checkpoint, *self.folder.glob("*.part")):
             path.unlink(missing_ok=True)
-        self.remove("failure", "slurm", "progress")
+        self.remove("failure", "progress")
 
     def set_aside(self) -> None:
         """Make room for a forced rerun. A finished run moves to `superseded`; nothing of it is deleted."""
