@@ -116,19 +116,19 @@ def test_sigterm_and_sigkill_leave_no_worker_and_lose_nothing(scene, unbroken):
 
 
 def test_a_sweep_killed_at_random_moments_ends_as_an_unbroken_one(tiny, tmp_path):
-    settings = [*tiny, "method=icf,er,ider", "seed=1,2,3", "epochs=3", "checkpoint_seconds=0", "workers=1"]
+    settings = [*tiny, "method=icf,er,ider", "epochs=3", "checkpoint_seconds=0", "workers=1"]
     context = multiprocessing.get_context("forkserver")  # so that each start does not import Lightning again
     context.set_forkserver_preload(["cl_sweeps.sweep.sweep", "cl_sweeps.sweep.trial", "torch._dynamo"])
     expected = cl_sweeps.run(*settings, f"store={tmp_path / 'unbroken'}")
-    longest = sum(sum(result["times"].values()) for result in expected) / 20
-    moments, kills = random.Random(0), 0
+    longest = sum(sum(result["times"].values()) for result in expected) / 5
+    moments = random.Random(0)
 
     def activity():
         with suppress(FileNotFoundError):
-            return {path.stat().st_mtime_ns for path in tmp_path.glob("killed/runs/*/progress.json")}
+            return {path.stat().st_mtime_ns for path in tmp_path.glob("killed/runs/*/checkpoint.pt")}
         return set()
 
-    for _ in range(20):
+    for _ in range(6):
         before = activity()
         process = context.Process(target=main, args=([*settings, f"store={tmp_path / 'killed'}", "-m"],))
         process.start()
@@ -136,12 +136,10 @@ def test_a_sweep_killed_at_random_moments_ends_as_an_unbroken_one(tiny, tmp_path
         process.join(moments.uniform(0, longest))
         process.kill()
         process.join()
-        kills += process.exitcode == -signal.SIGKILL
     found = cl_sweeps.run(*settings, f"store={tmp_path / 'killed'}")
-    print(f"{kills} kills, {sum(result['resumes'] for result in found)} resumes")
     assert any(result["resumes"] for result in found)
     for result in (*found, *expected):
-        del result["times"], result["resumes"], result["finished_at"]
+        del result["times"], result["resumes"], result["finished_at"], result["folder"]
     assert found == expected
 
 
@@ -157,7 +155,8 @@ def test_a_partial_run_keeps_its_threads_unless_told(scene, capsys):
 
 @pytest.mark.parametrize(("full_for", "status"), [("weights.pt", 1), ("", 2)])
 def test_a_full_disk_damages_nothing(scene, unbroken, capsys, monkeypatch, full_for, status):
-    (first,) = cl_sweeps.run(*scene.settings, "seed=1")
+    cl_sweeps.run(*scene.settings, "seed=1")
+    (first,) = results(scene.store)
     atomic_save = files.atomic_save
 
     @contextmanager

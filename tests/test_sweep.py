@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 
 import numpy as np
 import pytest
@@ -107,7 +106,7 @@ def test_force_trains_again_and_keeps_the_old_result(short, tmp_path):
     assert second["weights_sha256"] == first["weights_sha256"]
     assert second["times"] != first["times"]
     (kept,) = (tmp_path / "results").glob("superseded/*/result.json")
-    assert json.loads(kept.read_text()) == first
+    assert json.loads(kept.read_text()) | {"folder": first["folder"]} == first
 
 
 def test_an_edit_makes_new_runs_and_the_user_is_told(short, tmp_path, capsys, monkeypatch):
@@ -115,14 +114,14 @@ def test_an_edit_makes_new_runs_and_the_user_is_told(short, tmp_path, capsys, mo
     mine = [*short, "+strategies.mine._target_=edited.Mine"]
     for text, count in ((source, 1), (source + "# a remark\n", 1), (source.replace("1", "22"), 2)):
         (tmp_path / "edited.py").write_text(text)
-        monkeypatch.delitem(sys.modules, "edited", raising=False)
-        monkeypatch.setattr(worker, "imported_code", CodeReader())
         cl_sweeps.run(*mine, config_dir=tmp_path)
         assert len(results(tmp_path / "results")) == count
         assert ("Finished before with other code: 1" in capsys.readouterr().out) == (count == 2)
-    (tmp_path / "edited.py").write_text(source.replace("1", "333"))
+    sweep = Sweep(Composer(tmp_path), [*mine, "seed=1"], multirun=True)
+    (tmp_path / "edited.py").write_text(source.replace("1", "333"))  # as while a job waits in a queue
+    monkeypatch.setattr(worker, "imported_code", CodeReader())
     with pytest.raises(cl_sweeps.SettingError, match="changed since it was loaded"):
-        cl_sweeps.run(*mine, config_dir=tmp_path)
+        sweep.run()
 
 
 def test_data_is_known_by_its_content(short, tiny, tmp_path, capsys):
