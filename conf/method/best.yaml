@@ -6,7 +6,9 @@ defaults:
 
 method:
   memory: balanced
-  lr: {default: null, cifar10: 0.03, cifar100: 0.03}
+  lr: 0.06
+  replay_size: 16
+  lambda: 1.2
   readout: average_mean
 strategies:
   replay:
@@ -20,7 +22,7 @@ strategies:
     scale: 8
   distill:
     _target_: cl_sweeps.strategies.lwf.LearningWithoutForgetting
-    weight: 0
+    weight: ${method.lambda}
     temperature: 2
     seen_only: false
     warm_up: false
