@@ -11,7 +11,7 @@ from cl_sweeps.sweep.conditions import flatten
 from cl_sweeps.sweep.presets import make_settings
 
 IDENTITY = ("benchmark", "scale", "method", "addon", "buffer")
-FREE = ("seed", "precision", "compile")  # no part of a protocol
+FREE = ("seed", "precision")  # no part of a protocol
 NOT_RUN = "not run"
 
 

@@ -19,7 +19,6 @@ from omegaconf import DictConfig
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import SweepOptions
 from cl_sweeps.sweep import process
-from cl_sweeps.sweep.code import targets
 from cl_sweeps.sweep.composer import Composer, hydra_errors, key_of, quoted
 from cl_sweeps.sweep.hardware import Hardware
 from cl_sweeps.sweep.jobs import Job
@@ -67,9 +66,7 @@ class Launcher:
             self.runs_per_gpu = min(options.runs_per_gpu, len(jobs))
         else:
             fastest = min(cores // max(job.execution.threads or 1 for job in jobs), MAX_DEFAULT_WORKERS)
-        # A class from a notebook or a script does not exist in another process.
-        importable = not any(name.startswith("__main__.") for job in jobs for name in targets(job.settings))
-        if launcher._target_.endswith("JoblibLauncher") and importable:
+        if launcher._target_.endswith("JoblibLauncher"):
             self.workers = min(options.workers or max(launcher.n_jobs, 0) or fastest or 1, len(jobs))
         self.threads = 1 if self.shares_gpus else max(1, cores // self.workers)
 

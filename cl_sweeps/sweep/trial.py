@@ -1,13 +1,8 @@
 """Everything that a sweep does with torch: build a job, check it, train it."""
 
-import threading
-import warnings
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
-from unittest.mock import patch
 
 import torch
-from lightning.pytorch.trainer.connectors.signal_connector import _SignalConnector
 
 from cl_sweeps.data.cache import load
 from cl_sweeps.data.scenario import make_scenario
@@ -20,8 +15,6 @@ from cl_sweeps.training.device import running_on
 from cl_sweeps.training.learner import Learner
 from cl_sweeps.training.loop import Listener, TaskLoop
 from cl_sweeps.training.update import collect_terms
-
-warnings.filterwarnings("ignore", message="The `srun` command is available")  # a run never spans Slurm tasks
 
 
 def build(job: Job) -> Learner:
@@ -55,15 +48,8 @@ def check_arguments(job: Job) -> None:
         create(spec, f"strategies.{name}")
 
 
-def signals_left_alone() -> AbstractContextManager[Any]:
-    """Lightning ends a fit at SIGTERM. A pre-empted Slurm job must outlive that, to get the signal that requeues it."""
-    if threading.current_thread() is not threading.main_thread():
-        return nullcontext()
-    return patch.object(_SignalConnector, "register_signal_handlers", lambda _: None)
-
-
 def train(job: Job, run: Run, device: str, listener: Listener) -> dict[str, Any]:
-    with running_on(torch.device(device), job.execution.threads or 1), signals_left_alone():
+    with running_on(torch.device(device), job.execution.threads or 1):
         learner = build(job)
         learner.place(load(job.source), torch.device(device))
         loop = TaskLoop(learner, job.execution, run.checkpoint, listener)

@@ -9,7 +9,6 @@ from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from cl_sweeps import metrics
 from cl_sweeps.settings import Execution
@@ -74,7 +73,7 @@ class TaskLoop(Callback):
         trainer = Trainer(
             strategy=StayOnDevice(learner.device),
             devices=[learner.device.index] if learner.device.type == "cuda" else 1,
-            plugins=[LightningEnvironment()],  # or it would look for Slurm and MPI, and take over their signals
+            plugins=[LightningEnvironment()],  # or it would look for Slurm and MPI
             callbacks=[*learner.strategies, self],
             max_epochs=learner.settings.epochs,
             logger=False,
@@ -82,12 +81,12 @@ class TaskLoop(Callback):
             enable_progress_bar=False,
             enable_model_summary=False,
         )
+        # Lightning would end the fit at SIGTERM, with status 0. A pre-empted Slurm job must live on, to be requeued.
+        trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
         epochs: Any = trainer.fit_loop.epoch_progress.current
         epochs.processed = epochs.completed = self.progress.epoch
         try:
             trainer.fit(learner, train_dataloaders=Blocks(learner.runner.blocks))
-        except SIGTERMException:  # a SystemExit with no code, which would look like success
-            raise SystemExit(143) from None
         finally:
             del learner.runner
 
