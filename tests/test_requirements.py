@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import torch
-from helpers import make_learner, train
+from helpers import make_job, make_learner, train
 
 from cl_sweeps.errors import SettingError
-from cl_sweeps.sweep import model
+from cl_sweeps.sweep import model, trial
 from cl_sweeps.sweep.store import Run
 
 GCIL = "++benchmark.gcil={weighting:uniform,phase_size:30,max_classes:4,seed:1}"
@@ -49,6 +49,20 @@ def test_other_pairings_train(tiny, settings):
     loop = train(*tiny, *SHORT, *settings.split())
     losses = [row["loss/total"] for row in loop.progress.history if "loss/total" in row]
     assert len(loop.progress.scores["test"]) == 3 and losses[-1] > 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "untrained", "left"),
+    [
+        ("method=scr", "linear", {"nearest_mean"}),
+        ("method=npcl", "linear", {"nearest_mean", "neural_process"}),
+        ("method=icarl buffer=0", "nearest_mean", {"linear"}),
+    ],
+)
+def test_a_readout_that_nothing_trains_is_neither_scored_nor_offered(tiny, settings, untrained, left):
+    assert set(train(*tiny, *SHORT, *settings.split()).progress.scores["test"][-1]) == left
+    with pytest.raises(SettingError, match=f"readout={untrained} does not exist"):
+        trial.check(make_job(*tiny, *settings.split(), f"readout={untrained}"))
 
 
 @pytest.mark.parametrize("method", ["scr", "cdd", "npcl"])

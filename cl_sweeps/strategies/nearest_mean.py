@@ -1,7 +1,8 @@
 """The nearest-class-mean readout (iCaRL, SCR), over the memory's un-augmented images.
 
 A class's score is minus the squared distance between unit-length features and its mean. These are not calibrated
-logits, so ECE, NLL and the Brier score are only nominal. A class with no stored image is never predicted.
+logits, so ECE, NLL and the Brier score are only nominal. A class with no stored image is never predicted, and with
+`buffer=0` there is no such readout.
 """
 
 import torch
@@ -31,10 +32,13 @@ class NearestMean(Strategy):
     means: Tensor
 
     def build(self, learner: Learner) -> None:
+        self.has_memory = learner.memory.capacity > 0
         self.register_buffer("means", torch.zeros(learner.network.classes, learner.network.features))
 
     def prepare_readouts(self, learner: Learner) -> None:
         self.means.copy_(memory_means(learner, learner.network))
 
     def readouts(self) -> dict[str, Readout]:
+        if not self.has_memory:
+            return {}
         return {"nearest_mean": lambda step: mean_scores(step.forward().features, self.means, scale=2)}

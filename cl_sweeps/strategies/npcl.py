@@ -50,6 +50,7 @@ def least_uncertain(logits: Tensor) -> Tensor:
 
 
 class Npcl(Strategy):
+    replaces_head = True
     remembered: Tensor  # (tasks, G or Q, mean or standard deviation, width)
     context: Tensor  # (keys or values, slots, width), of which the first `counts.sum()` slots are in use
     samples: Tensor  # (tasks, passes, width)

@@ -29,6 +29,7 @@ REVIEW_SCALE = 0.1
 
 class ContrastiveReplay(Strategy):
     capturable = True
+    replaces_head = True
 
     def __init__(self, temperature: Positive, review: bool) -> None:
         super().__init__()

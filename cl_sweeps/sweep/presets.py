@@ -5,7 +5,7 @@ from typing import Any
 
 from cl_sweeps.errors import SettingError
 from cl_sweeps.memory import POLICIES
-from cl_sweeps.settings import Settings, Source, validated
+from cl_sweeps.settings import Optimizer, Settings, Source, validated
 from cl_sweeps.sweep.composer import Composed, key_of, suggest
 
 
@@ -31,6 +31,18 @@ def make_source(job: Composed) -> Source:
     data = job.values["data"]
     path = None if data["path"] is None else str(Path(str(data["path"])).expanduser().resolve())
     return validated(Source, {**job.values["benchmark"]["source"], "path": path, "image_size": data["image_size"]})
+
+
+def idle_options(optimizer: Optimizer) -> dict[str, str]:
+    """The optimiser's options that the others leave without effect, and why."""
+    idle = {}
+    if optimizer.name == "adam":
+        idle["momentum"] = "under Adam"
+    elif not optimizer.momentum:
+        idle["restart"] = "under SGD without momentum"
+    if not optimizer.milestones:
+        idle["decay"] = "without optimizer.milestones"
+    return idle
 
 
 def make_settings(job: Composed, precision: str) -> tuple[Settings, list[str]]:
@@ -66,6 +78,7 @@ def make_settings(job: Composed, precision: str) -> tuple[Settings, list[str]]:
     def layered(name: str) -> Any:
         return first_set(typed[name], method.get(name), scale.get(name), benchmark.get(name))
 
+    preset = {name: first_set(method["optimizer"].get(name), value) for name, value in benchmark["optimizer"].items()}
     ignored = {"lambda"} if weight is None else set()
     if method["memory"] is None:
         ignored |= {"buffer", "memory"}
@@ -94,11 +107,12 @@ def make_settings(job: Composed, precision: str) -> tuple[Settings, list[str]]:
             "split_seed": typed["data"]["split_seed"],
         },
         "transform": benchmark["transform"],
-        "optimizer": {
-            name: first_set(value, method["optimizer"].get(name), benchmark["optimizer"].get(name))
-            for name, value in typed["optimizer"].items()
-        },
+        "optimizer": {name: first_set(value, preset.get(name)) for name, value in typed["optimizer"].items()},
         "strategies": strategies,
     }
     told = [name for name in sorted(ignored) if typed[name] is not None] + [key_of(override) for override in job.unused]
+    for name, reason in idle_options(validated(Settings, values).optimizer).items():
+        if typed["optimizer"][name] is not None:
+            values["optimizer"][name] = preset[name]
+            told.append(f"optimizer.{name} {reason}")
     return validated(Settings, values), told

@@ -1,6 +1,6 @@
 """The LightningModule: a backbone, its strategies and its memory, on one scenario."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 from weakref import WeakValueDictionary
@@ -175,7 +175,9 @@ class Learner(LightningModule):
         self.call("end_task")
 
     def readouts(self) -> dict[str, Readout]:
-        found: dict[str, Callable[[Step], Tensor]] = {"linear": lambda step: step.forward().logits}
+        found: dict[str, Readout] = {}
+        if not any(strategy.replaces_head for strategy in self.strategies):
+            found["linear"] = lambda step: step.forward().logits
         for strategy in self.strategies:
             found |= strategy.readouts()
         return found

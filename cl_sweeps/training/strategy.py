@@ -40,6 +40,7 @@ class Strategy(nn.Module, Callback):
     # True promises that the per-step hooks can be replayed as a CUDA graph: they read no tensor's value on the host,
     # draw no torch random numbers, change no Python state, and take all that varies within a task from the plan.
     capturable = False
+    replaces_head = False  # True if it leaves the network's head untrained, so that there is no `linear` readout
     name = ""  # its key under `strategies`, set by the learner
 
     @property
