@@ -6,6 +6,18 @@ import json
 from cl_sweeps.sweep.store import Store
 
 
+def split_scores(accuracy):
+    scores = {"final_accuracy": accuracy, "task_il_accuracy": 90.0, "forgetting": 90.0 - accuracy, "ece": accuracy / 5}
+    scores |= {"nll": 1.0, "brier": 0.5}
+    return scores | {
+        "readouts": {"linear": scores, "nearest_mean": scores | {"final_accuracy": accuracy + 5}},
+        "accuracy_matrix": [[90.0], [accuracy, accuracy]],
+        "backward_transfer": accuracy - 90,
+        "task_share": [0.3, 0.7],
+        "reliability": {"count": [10, 30], "confidence": [0.4, 0.9], "accuracy": [0.3, 0.6]},
+    }
+
+
 def make_result(
     method="er", seed=0, accuracy=50.0, *, validated=None, code="c0de", finished_at="2026-01-01", **changes
 ):
@@ -24,23 +36,16 @@ def make_result(
         "strategies": {"main": {"_target_": f"strategies.{method}"}},
     } | changes
     condition = hashlib.sha256(json.dumps([settings, code], sort_keys=True).encode()).hexdigest()[:12]
-    scores = {"final_accuracy": accuracy, "task_il_accuracy": 90.0, "forgetting": 90.0 - accuracy, "ece": accuracy / 5}
-    scores |= {"nll": 1.0, "brier": 0.5}
     return {
-        **scores,
+        **split_scores(accuracy),
         "name": f"{condition}-seed{seed}",
         "condition": condition,
         "settings": settings | {"seed": seed},
         "data": "da7a",
         "code": code,
         "readout": "linear",
-        "readouts": {"linear": scores, "nearest_mean": scores | {"final_accuracy": accuracy + 5}},
-        "accuracy_matrix": [[90.0], [accuracy, accuracy]],
-        "backward_transfer": accuracy - 90,
-        "task_share": [0.3, 0.7],
         "task_classes": [2, 2],
-        "reliability": {"count": [10, 30], "confidence": [0.4, 0.9], "accuracy": [0.3, 0.6]},
-        "validation": None if validated is None else scores | {"final_accuracy": validated},
+        "validation": None if validated is None else split_scores(validated),
         "diagnostics": [{}, {"centroid_drift": 0.25}],
         "checks": ["memory_quota"],
         "steps": 100,

@@ -326,3 +326,30 @@ def test_a_failed_report_hides_no_result(command, tmp_path):
     assert status == 0
     assert "icf lambda=0.1" in printed.out
     assert "their report failed" in printed.err
+
+
+def test_a_validation_report_does_not_depend_on_test_scores(tmp_path, no_figures):
+    def files(store, test_scores):
+        runs = [
+            make_result("icf", seed, test_scores[weight] + seed, validated=40.0 + weight * seed, **{"lambda": weight})
+            | {"diagnostics": [{}, {"centroid_drift": test_scores[weight]}]}
+            for weight in (0, 1)
+            for seed in (1, 2, 3)
+        ]
+        save(store, [*runs, make_result("er", accuracy=test_scores[0])])
+        folder = report.write(store, validation=True).parent
+        return {path.name: path.read_text() for path in (folder / "index.html", *folder.glob("quick-validation/*"))}
+
+    found = files(tmp_path / "one/store", [10.0, 20.0])
+    assert found == files(tmp_path / "other/store", [70.0, 30.0])
+    assert "| icf lambda=1 buffer=200 | 3 | 42.0 ± 0.8 |" in found["results.md"]
+    assert "| nearest_mean | 3 | 47.0 ± 0.8 |" in found["readouts.md"]
+    assert "| 3 | +2.0 |" in found["comparisons.md"]
+    assert "| 1 | 3 | 42.0 ± 0.8 | validation |" in found["best_lambda.md"]
+    assert not re.search("Test scores|exploratory|flatters", found["index.html"])
+
+
+def test_a_validation_report_needs_validation_data(tmp_path, capsys):
+    save(tmp_path, seeds_of("er", [10, 20]))
+    assert main([str(tmp_path), "--validation"]) == 2
+    assert "validation=0.1" in capsys.readouterr().err

@@ -171,6 +171,15 @@ def test_recorded_runs_become_tables_in_the_docs(tmp_path):
         record(str(tmp_path / "store"), str(tmp_path / "multirun/recorded/mine"))
 
 
+@pytest.mark.parametrize(("marker", "status"), [("readouts mine", 0), ("published icf", 2)])
+def test_a_marker_can_ask_for_validation_scores_but_not_beside_published_ones(tmp_path, marker, status):
+    save(tmp_path / "multirun/recorded/mine", seeds_of("er", [10], validated=33.0))
+    page = tmp_path / "README.md"
+    page.write_text(f"{docs.START}{marker} --validation -->\n{docs.END}\n")
+    assert docs.main(tmp_path) == status
+    assert ("| 38.0 |" in page.read_text()) == (status == 0)
+
+
 def test_a_marker_with_no_end_loses_no_text(tmp_path):
     text = f"{docs.START}published icf -->\nMine.\n{docs.START}published icf -->\n{docs.END}\n"
     (tmp_path / "README.md").write_text(text)

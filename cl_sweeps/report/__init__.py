@@ -11,17 +11,22 @@ if TYPE_CHECKING:
 
 
 def write(
-    store_root: str | Path, *, baseline: str | None = None, only: str | None = None, sample: bool = False
+    store_root: str | Path,
+    *,
+    baseline: str | None = None,
+    only: str | None = None,
+    sample: bool = False,
+    validation: bool = False,
 ) -> Path:
     """Write the report of a store into its `report` folder, and return the path of its page.
 
     `baseline` and `only` pick conditions by the words of their labels, as in "er buffer=200". `sample` gives sample
-    deviations in place of population ones.
+    deviations in place of population ones. `validation` reports validation scores, and no test score.
     """
     from cl_sweeps.report.page import write_report
     from cl_sweeps.report.tables import Options
 
-    return write_report(store_root, Options(baseline, only, sample))
+    return write_report(store_root, Options(baseline, only, sample, validation))
 
 
 def after_sweep(sweep: "Sweep", *, multirun: bool) -> None:

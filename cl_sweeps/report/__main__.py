@@ -11,6 +11,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--baseline", metavar="WORDS", help="compare every condition with this one: 'er buffer=200'")
     parser.add_argument("--only", metavar="WORDS", help="keep only these conditions: 'er,ider buffer=200'")
     parser.add_argument("--sample", action="store_true", help="give sample deviations, not population ones")
+    parser.add_argument("--validation", action="store_true", help="give validation scores, and no test score")
 
 
 def main(argv: list[str]) -> int:

@@ -147,7 +147,7 @@ class Figures:
         ticks = levels[:: 1 + len(levels) // 10]
         canvas.axes.set_xticks(ticks, [f"{level:g}" for level in ticks])
         canvas.axes.minorticks_off()
-        caption = f"Final test accuracy. {self.bars}{selection(len(families), len(every))}"
+        caption = f"Final {self.section.split} accuracy. {self.bars}{selection(len(families), len(every))}"
         return canvas.picture(f"accuracy_against_{key}", f"Accuracy against {symbol}", caption)
 
     def matrices(self) -> Picture:

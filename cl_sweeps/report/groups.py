@@ -89,6 +89,7 @@ class Section:
     name: str  # of its folder
     title: str
     conditions: list[Condition]
+    split: str  # that its scores are from: test or validation
 
     @property
     def finished(self) -> list[Condition]:
@@ -160,16 +161,22 @@ def make_conditions(records: list[Record], latest: set[str]) -> list[Condition]:
     return sorted(conditions, key=order)
 
 
-def make_sections(records: list[Record], only: str | None = None) -> list[Section]:
+def make_sections(records: list[Record], only: str | None = None, *, validation: bool = False) -> list[Section]:
     def place(record: Record) -> tuple[str, str, str]:
         return record.content["settings"]["benchmark"], record.content["settings"]["scale"], record.content["data"][:8]
 
+    if validation:
+        records = [found.on_validation() for found in records if found.content["settings"]["stream"].get("validation")]
+        if not records:
+            raise SettingError("--validation: no run has validation data. Sweep with validation=0.1.")
+    split = "validation" if validation else "test"
     groups = group_by(records, place)
     versions = Counter(key[:2] for key in groups)
     sections: list[Section] = []
     for (benchmark, scale, data), members in sorted(groups.items()):
         parts = {"scale": scale} if scale != "full" else {}
         parts |= {"data": data} if versions[benchmark, scale] > 1 else {}
+        parts |= {"split": split} if validation else {}
         name = re.sub(r"[^\w-]", "_", "-".join([benchmark, *parts.values()]), flags=re.ASCII)
         if any(section.name == name for section in sections):
             name += f"-{len(sections)}"
@@ -180,7 +187,7 @@ def make_sections(records: list[Record], only: str | None = None) -> list[Sectio
             kept = [record for condition in conditions if condition.matches(only) for record in condition.records]
             conditions = make_conditions(kept, latest)
         if conditions:
-            sections.append(Section(name, title, conditions))
+            sections.append(Section(name, title, conditions, split))
     if records and not sections:
         raise SettingError(f"--only {only} matches no condition. Give words of a label, as in 'er,ider buffer=200'.")
     return sections

@@ -15,7 +15,7 @@ from cl_sweeps.errors import SettingError
 from cl_sweeps.files import atomic, write_json
 from cl_sweeps.report.figures import Figures
 from cl_sweeps.report.formats import FORMATS, Link, Table, text_of
-from cl_sweeps.report.groups import Section, group_by, make_sections
+from cl_sweeps.report.groups import Section, group_by
 from cl_sweeps.report.records import Reader
 from cl_sweeps.report.statistics import power_note
 from cl_sweeps.report.tables import Options, Tables, split_settings
@@ -82,8 +82,7 @@ def write_report(root: str | Path, options: Options, verdicts: Sequence[Table] =
     reader = Reader(store)
     if not reader.records and not reader.problems:
         raise SettingError(f"{root} holds no runs. Give the store of a sweep: the folder that contains runs/.")
-    sections = make_sections(reader.records, options.only)
-    options.check(sections)
+    sections = options.sections(reader.records)
     illustrated = {section.name for section in sorted(sections, key=newest)[-MAX_ILLUSTRATED:]}
     parts = [describe(section, options, reader, illustrated=section.name in illustrated) for section in sections]
     files = table_files("published", verdicts)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, TypeVar
 
@@ -63,15 +63,18 @@ class Times(Part):
     train: float
 
 
-class Result(Planned, Scores):
-    readout: str
+class Split(Scores):
     accuracy_matrix: list[list[float]]
     backward_transfer: float | None
     task_share: list[float]
-    task_classes: list[int]
     reliability: Reliability
     readouts: dict[str, Scores]
-    validation: Scores | None
+
+
+class Result(Planned, Split):
+    readout: str
+    task_classes: list[int]
+    validation: Split | None
     diagnostics: Rows
     checks: list[str]
     steps: int
@@ -95,6 +98,14 @@ class Record:
     @property
     def seed(self) -> int:
         return self.content["settings"]["seed"]
+
+    def on_validation(self) -> "Record":
+        """With validation scores in place of test ones, and without what strategies measured on the test images."""
+        if self.status != "done":
+            return self
+        measured = {f"diagnostic/{name}" for task in self.content["diagnostics"] for name in task}
+        probes = [{name: value for name, value in task.items() if name not in measured} for task in self.probes]
+        return replace(self, content=self.content | self.content["validation"], probes=probes)
 
 
 def task_means(history: Rows) -> Rows:

@@ -7,7 +7,7 @@ from statistics import fmean
 from cl_sweeps.errors import SettingError
 from cl_sweeps.report import statistics
 from cl_sweeps.report.formats import Cell, Figures, Link, Table, number, spread, written
-from cl_sweeps.report.groups import Condition, Section, group_by, shared_label
+from cl_sweeps.report.groups import Condition, Section, group_by, make_sections, shared_label
 from cl_sweeps.report.pairs import baseline_pairs, default_pairs
 from cl_sweeps.report.records import Record
 from cl_sweeps.sweep.conditions import assignment
@@ -20,16 +20,19 @@ class Options:
     baseline: str | None = None
     only: str | None = None
     sample: bool = False
+    validation: bool = False
 
     @property
     def deviation(self) -> str:
         return f"{'sample' if self.sample else 'population'} deviation"
 
-    def check(self, sections: list[Section]) -> None:
+    def sections(self, records: list[Record]) -> list[Section]:
+        sections = make_sections(records, self.only, validation=self.validation)
         finished = [condition for section in sections for condition in section.finished]
         if self.baseline is not None and not any(condition.matches(self.baseline) for condition in finished):
             examples = "; ".join(condition.label for condition in finished[:8])
             raise SettingError(f"--baseline {self.baseline} matches no finished condition. Some labels: {examples}.")
+        return sections
 
 
 def link(condition: Condition) -> Link:
@@ -77,6 +80,10 @@ class Tables:
     def probed(self, condition: Condition, name: str, spec: str) -> Figures | None:
         return self.spread((means[name] for means in self.probes[condition] if name in means), spec)
 
+    def beside_test(self, values: Iterable[float]) -> Figures | None:
+        """Validation accuracy, for a column of its own."""
+        return self.spread(values) if self.section.split == "test" else None
+
     def results(self) -> Table:
         seeds = {record.seed for condition in self.section.conditions for record in condition.records}
         rows: list[dict[str, Cell]] = [
@@ -84,14 +91,15 @@ class Tables:
                 "condition": link(condition),
                 "n": len(condition.done),
                 **self.scores(condition),
-                "validation": self.spread(condition.values("validation", "final_accuracy").values()),
+                "validation": self.beside_test(condition.values("validation", "final_accuracy").values()),
                 "seconds": self.spread(condition.values("times", "train").values()),
                 "seeds missing": gaps(condition, seeds),
             }
             for condition in self.section.conditions
         ]
         caption = (
-            f"{self.section.title}. Test scores after the last task, in percent, and training time: {self.over_seeds}."
+            f"{self.section.title}. {self.section.split.capitalize()} scores after the last task, in percent, "
+            f"and training time: {self.over_seeds}."
         )
         return Table("results", "Results", caption, rows)
 
@@ -144,13 +152,13 @@ class Tables:
                     "tried": ", ".join(member.shown["lambda"] for member in family),
                     "best lambda": Figures(best.shown["lambda"], {"": best.settings["lambda"]}),
                     "n": len(seeds),
-                    "validation": self.spread(scores[best][seed] for seed in seeds) if validated else None,
+                    "validation": self.beside_test(scores[best][seed] for seed in seeds) if validated else None,
                     "accuracy": self.spread(best.values("final_accuracy")[seed] for seed in seeds),
                     "chosen on": "validation" if validated else "test (exploratory)",
                 }
             )
         caption = f"{self.section.title}. The λ with the highest mean accuracy over the seeds that all of them have."
-        if any(row["validation"] is None for row in rows):
+        if any(row["chosen on"] != "validation" for row in rows):
             caption += " A choice read off test accuracy flatters that accuracy; run with validation=0.1 to avoid it."
         return Table("best_lambda", "Best λ", caption, rows)
 

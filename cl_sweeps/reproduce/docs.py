@@ -59,14 +59,15 @@ class Docs:
         return list({record.run.name: record for name in folders for record in self.recorded[name]}.values())
 
     def tables(self, marker: argparse.Namespace) -> list[Table]:
+        options = Options(marker.baseline, marker.only, marker.sample, marker.validation)
         if marker.kind == "published":
+            if options != Options():
+                raise SettingError("A published table takes only --scale, --measured and --columns.")
             sections = make_sections(self.records(list(self.recorded)))
             tables = [judge(study, marker.scale, sections, self.composer) for study in choose(marker.name)]
             left_out = NOT_RUN if marker.measured else None
             return [replace(table, rows=[row for row in table.rows if row["verdict"] != left_out]) for table in tables]
-        options = Options(marker.baseline, marker.only, marker.sample)
-        sections = make_sections(self.records(marker.name.split(",")), options.only)
-        options.check(sections)
+        sections = options.sections(self.records(marker.name.split(",")))
         return [getattr(Tables(section, options), marker.kind)() for section in sections]
 
     def block(self, match: re.Match[str]) -> str:
