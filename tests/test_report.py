@@ -353,3 +353,30 @@ def test_a_validation_report_needs_validation_data(tmp_path, capsys):
     save(tmp_path, seeds_of("er", [10, 20]))
     assert main([str(tmp_path), "--validation"]) == 2
     assert "validation=0.1" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"epochs": 9, "lr": 0.3}, {"epochs=9", "lr=0.3"}),
+        ({"precision": "bf16", "validated": 50.0}, {"precision=bf16", "validation=0.1"}),
+    ],
+)
+def test_two_settings_changed_together_are_both_named_and_not_compared_as_one(tmp_path, changes, words):
+    save(
+        tmp_path,
+        seeds_of("er", [10, 20], precision="fp32") + seeds_of("er", [30, 50], **{"precision": "fp32"} | changes),
+    )
+    (section,) = make_sections(Reader(Store(tmp_path)).records)
+    assert any(words <= set(condition.label.split()) for condition in section.conditions)
+    assert not Tables(section, Options()).pairs
+
+
+def test_rates_swept_on_one_backbone_do_not_cost_another_its_comparison(tmp_path):
+    vit = {"_target_": "nets.vit"}
+    swept = [make_result(method, lr=lr, backbone=vit) for method in ("er", "ider") for lr in (0.03, 0.1)]
+    save(tmp_path, [*swept, make_result("er", lr=0.1), make_result("ider", lr=0.03)])
+    assert {pair for pair in pairs(tmp_path) if pair[0].startswith("ider") and pair[1].startswith("er")} == {
+        (f"ider buffer=200 backbone={backbone} lr={own}", f"er buffer=200 backbone={backbone} lr={base}")
+        for backbone, own, base in (("vit", 0.03, 0.03), ("vit", 0.1, 0.1), ("convnet", 0.03, 0.1))
+    }

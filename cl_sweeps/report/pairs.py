@@ -6,6 +6,7 @@ from cl_sweeps.report.groups import BASELINES, Condition, Section, group_by
 from cl_sweeps.sweep.conditions import EFFORT
 
 BASES = {"icf": "replay", "icf_only": "finetune", "ider": "er"}  # what each paper measures its method against
+LEEWAYS = ((), EFFORT, (*EFFORT, "lr"))  # what may differ, if no base has it equal: methods set their own
 
 Pair = tuple[Condition, Condition]  # a condition and its reference
 
@@ -32,7 +33,7 @@ def against_base_methods(section: Section) -> list[Pair]:
     methods = group_by(section.finished, lambda condition: condition.method)
     pairs: dict[frozenset[Condition], Pair] = {}
     for condition in section.finished:
-        for method, leeway in product(base_methods(condition, list(methods)), ((), EFFORT)):
+        for method, leeway in product(base_methods(condition, list(methods)), LEEWAYS):
             if found := [other for other in methods[method] if comparable(condition, other, leeway)]:
                 same_age = (other for other in found if other.shown["code"] == condition.shown["code"])
                 reference = next(same_age, found[0])

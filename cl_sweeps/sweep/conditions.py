@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-# A setting is named only if those before it do not already tell two conditions apart.
 FIRST = ("benchmark", "scale", "memory", "epochs", "lr", "batch_size")
 LAST = ("data", "code")
 HEADLINE = ("method", "addon", "lambda", "buffer")
@@ -71,6 +70,13 @@ def differ(key: str, alike: Sequence[Shown]) -> bool:
     return len(values) > 1
 
 
+def brings(named: str, key: str) -> bool:
+    """Whether choosing one setting also chooses another, which a label then need not name."""
+    if named.endswith("._target_"):
+        return key.startswith(named.removesuffix("_target_"))
+    return named in ("benchmark", "scale") or (named, key) == ("batch_size", "replay_size")
+
+
 def naming_keys(conditions: Mapping[str, Shown]) -> dict[str, list[str]]:
     """The settings that each condition's label needs beyond its headline."""
     named: dict[str, list[str]] = {condition: [] for condition in conditions}
@@ -79,7 +85,8 @@ def naming_keys(conditions: Mapping[str, Shown]) -> dict[str, list[str]]:
     def name_where_different(key: str, same: Sequence[str] | None) -> None:
         groups = defaultdict(list)
         for condition, settings in conditions.items():
-            shared = () if same is None else (*same, *named[condition])
+            settled = (name for name in named[condition] if same == HEADLINE or brings(name, key))
+            shared = () if same is None else (*same, *settled)
             groups[tuple((name, settings.get(name)) for name in shared)].append(condition)
         for group in groups.values():
             if differ(key, [conditions[condition] for condition in group]):
