@@ -29,3 +29,21 @@ def test_an_optimizer_option_without_effect_is_named_and_makes_no_new_run(name, 
 def test_an_option_without_effect_is_still_checked():
     with pytest.raises(SettingError, match="momentum=7 is not valid"):
         settings_of("optimizer.name=adam", "optimizer.momentum=7")
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "method=icf strategies.icf.weight=5",
+        "method=derpp lambda=0.3 strategies.dark.weight=0.2",
+        "method=er addon=ider strategies.idempotent_distillation.weight=2",
+    ],
+)
+def test_a_run_is_not_labelled_with_a_lambda_that_it_does_not_use(typed):
+    with pytest.raises(SettingError, match="with lambda= instead"):
+        settings_of(*typed.split())
+
+
+def test_other_terms_take_a_weight_of_their_own():
+    settings, _ = settings_of("method=derpp", "addon=ider", "lambda=0", "strategies.dark.weight=0.7")
+    assert (settings.weight, settings.strategies["dark"]["weight"]) == (0, 0.7)

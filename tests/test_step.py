@@ -122,3 +122,10 @@ def test_diagnostics_are_the_terms_gradient_norms_and_cosines(tiny):
     update.backward(planned_step(learner), probe=True)
     torch.testing.assert_close(update.probed["grad_norm/icf"], gradients["icf"].norm())
     torch.testing.assert_close(update.probed["grad_cosine/icf"], F.cosine_similarity(*gradients.values(), dim=0))
+
+
+def test_training_leaves_the_random_numbers_of_its_caller_alone(tiny):
+    before = torch.get_rng_state()
+    make_learner(*tiny, "method=bfp")
+    train(*tiny, "method=bfp", "tasks=2", "epochs=1")
+    assert torch.equal(torch.get_rng_state(), before)

@@ -69,6 +69,13 @@ def make_settings(job: Composed, precision: str) -> tuple[Settings, list[str]]:
                 f"addon={choices['addon']} cannot go on method={choices['method']}: {addon['refuses'][trait]}."
             )
     weight = (method if choices["addon"] == "none" else addon)["lambda"]
+    weights = [key for key in map(key_of, job.overrides) if key.startswith("strategies.") and key.endswith(".weight")]
+    arguments = [value for spec in strategies.values() if isinstance(spec, dict) for value in spec.values()]
+    if weights and weight is not None and weight not in arguments:
+        raise SettingError(
+            f"With {', '.join(weights)} set, no term would have this run's lambda={weight}. "
+            "Set that term's weight with lambda= instead."
+        )
     if weight == 0:
         strategies = {name: spec for name, spec in strategies.items() if name not in addon["off_at_zero"]}
     for name, spec in strategies.items():

@@ -25,6 +25,7 @@ def running_on(device: torch.device, threads: int) -> Iterator[None]:
     with _turn, ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(threads)
+        stack.enter_context(torch.random.fork_rng(devices=[]))
         if device.type == "cuda":
             torch.cuda.set_device(device)
             torch.backends.cudnn.deterministic = True

@@ -54,9 +54,13 @@ class Learner(LightningModule):
         self.optimizer: Optimizer | None = None
         policy = POLICIES[settings.memory] if settings.memory else Memory
         self.memory = policy(settings.buffer or 0, scenario, settings.epochs)
-        self.network = self.new_network()
         self.strategies: list[Strategy] = []
-        for name, spec in settings.strategies.items():
+        with torch.random.fork_rng(devices=[]):  # building seeds the generator, which is the caller's
+            self.network = self.new_network()
+            self.build_strategies()
+
+    def build_strategies(self) -> None:
+        for name, spec in self.settings.strategies.items():
             self.seed("create", name)
             strategy = create(spec, f"strategies.{name}")
             if not isinstance(strategy, Strategy):
