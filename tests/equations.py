@@ -45,4 +45,5 @@ def assert_terms(step, student, expected):
 
 def take_step(step):
     """Train on a step from `helpers.planned_step`, which keeps its batches."""
-    Update(step.learner)(step.row.values, Shape(tuple(step.row.fields.values()), step.main, step.repeated))
+    shape = Shape(tuple(step.row.fields.values()), step.main, step.repeated, tuple(step.augmenters.items()))
+    Update(step.learner)(step.row.values, shape)

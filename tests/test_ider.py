@@ -68,10 +68,8 @@ def test_replay_starts_at_the_second_step(tiny):
 
 def test_the_add_on_at_weight_zero_is_the_base_method(tiny):
     base = train(*tiny, "method=er").learner.network
-    weights = [
-        f"strategies.{name}=0"
-        for name in ("idempotence.weight", "idempotence.replay_weight", "idempotent_distillation.weight")
-    ]
+    weights = [f"strategies.idempotence.{name}=0" for name in ("weight", "replay_weight")]
+    weights += ["lambda=0", "addon.off_at_zero=[]"]  # the strategies stay, with no weight
     assert same_state(train(*tiny, "method=er", "addon=ider", "lambda=0").learner.network, base)
     assert same_state(train(*tiny, "method=er", "addon=ider", *weights).learner.network, base)
 
