@@ -6,6 +6,7 @@ import torch
 from helpers import learner_inside, make_learner, planned_step, same_state, train
 from torch.nn import functional as F
 
+from cl_sweeps.errors import SettingError
 from cl_sweeps.strategies.cosine_head import CosineHead
 from cl_sweeps.strategies.weight_average import floats
 from cl_sweeps.training.update import Update
@@ -75,3 +76,9 @@ def test_the_nearest_mean_is_over_the_memorys_unit_features(tiny):
         scores[:, :7], -torch.cdist(F.normalize(evaluation.features), stored).square(), atol=1e-5, rtol=0
     )
     assert (scores.argmax(dim=1) < 7).all()
+
+
+@pytest.mark.parametrize(("setting", "named"), [("buffer=0", "buffer"), ("strategies.distill.warm_up=true", "warm_up")])
+def test_what_it_cannot_do_is_refused(tiny, setting, named):
+    with pytest.raises(SettingError, match=named):
+        make_learner(*tiny, "method=best", setting)

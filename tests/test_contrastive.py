@@ -24,7 +24,7 @@ def test_supcon_matches_its_equation(temperature):
 @pytest.mark.parametrize("shape", [(3, 16, 16), (1, 14, 10), (3, 4, 40)])
 def test_views_match_torchvision(shape):
     images = torch.rand(40, *shape, generator=torch.Generator().manual_seed(0))
-    views = draw_views(len(images), *shape[1:], np.random.default_rng(0))
+    views = draw_views(len(images), *shape[1:], np.random.default_rng(0), flip=True)
     for image, view, found in zip(images, views, apply_views(images, torch.tensor(views).float()), strict=True):
         image = V.resized_crop(image, *view[:4].astype(int).tolist(), size=list(shape[1:]))
         image = V.horizontal_flip(image) if view[4] else image
@@ -35,10 +35,14 @@ def test_views_match_torchvision(shape):
 
 
 def test_views_are_drawn_as_torchvision_draws_them():
-    views = draw_views(20_000, 32, 32, np.random.default_rng(0))
+    views = draw_views(20_000, 32, 32, np.random.default_rng(0), flip=True)
     torch.manual_seed(0)
     crops = [RandomResizedCrop(32, scale=(0.2, 1)).make_params([torch.empty(3, 32, 32)]) for _ in range(1500)]
     expected = np.array([[crop[name] for name in ("top", "left", "height", "width")] for crop in crops])
     assert views[:, :4].mean(axis=0) == pytest.approx(expected.mean(axis=0), abs=0.4)
     flipped, jittered, grey = views[:, 4].mean(), (views[:, 5] != 1).mean(), (views[:, 7] == 0).mean()
     assert (flipped, jittered, grey) == pytest.approx((0.5, 0.8, 0.2), abs=0.015)
+
+
+def test_strong_views_do_not_flip_where_the_benchmark_does_not():
+    assert not draw_views(100, 32, 32, np.random.default_rng(0), flip=False)[:, 4].any()

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Positive
 from cl_sweeps.strategies.requirements import require_disjoint_tasks
 from cl_sweeps.training.learner import Learner
@@ -32,7 +33,10 @@ class LearningWithoutForgetting(Strategy):
         self.warm_up = warm_up
 
     def build(self, learner: Learner) -> None:
-        require_disjoint_tasks(learner)
+        if self.warm_up:
+            require_disjoint_tasks(learner)
+            if getattr(learner.network.head, "bias", None) is None:
+                raise SettingError(f"strategies.{self.name}.warm_up=true fits a linear head, which this method lacks.")
         self.teacher = learner.network.frozen_copy(batch_statistics=False)
 
     def begin_task(self, learner: Learner) -> None:

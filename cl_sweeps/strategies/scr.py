@@ -69,7 +69,8 @@ class ContrastiveReplay(Strategy):
         items = rng.permutation(learner.memory.items)
         for step in learner.steps_over(items[: len(items) // size * size], batch_size=size):
             images = step.raw(STREAM)
-            views = torch.from_numpy(draw_views(size, images.shape[2], images.shape[3], rng)).to(images)
+            drawn = draw_views(size, images.shape[2], images.shape[3], rng, flip=learner.settings.transform.flip)
+            views = torch.from_numpy(drawn).to(images)
             (REVIEW_SCALE * self.contrast(step, learner.augmenter.normalise(apply_views(images, views)))).backward()
             optimizer.step()
             optimizer.zero_grad()

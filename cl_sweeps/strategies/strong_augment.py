@@ -3,7 +3,8 @@
 Flip; a crop of 0.2 to 1 of the area, resized back; with probability 0.8, colour jitter (0.4, 0.4, 0.4, 0.1); with
 probability 0.2, greyscale. Each operation is torchvision's. Saturation, hue and greyscale apply only to RGB images.
 
-Departure: jitter goes in the fixed order brightness, contrast, saturation, hue, where torchvision shuffles the four.
+Departures: jitter goes in the fixed order brightness, contrast, saturation, hue, where torchvision shuffles the four.
+Images are flipped only if the benchmark flips them, since a mirror image may belong to another class.
 """
 
 import numpy as np
@@ -26,7 +27,8 @@ NUMBERS = 9  # per view: top, left, height, width, flip, brightness, contrast, s
 def plan_strong_views(plan: Plan, name: str, count: int) -> None:
     """Plan up to `count` views per step, for `strong_views` to read under the same name."""
     height, width, _ = plan.learner.shape
-    plan.add(name, draw_views(plan.steps * count, height, width, plan.random(name)).reshape(plan.steps, -1))
+    views = draw_views(plan.steps * count, height, width, plan.random(name), flip=plan.learner.settings.transform.flip)
+    plan.add(name, views.reshape(plan.steps, -1))
 
 
 def strong_views(step: Step, name: str, images: Tensor) -> Tensor:
@@ -34,7 +36,7 @@ def strong_views(step: Step, name: str, images: Tensor) -> Tensor:
     return step.learner.augmenter.normalise(apply_views(images, step[name].view(-1, NUMBERS)[: len(images)]))
 
 
-def draw_views(count: int, height: int, width: int, rng: np.random.Generator) -> np.ndarray:
+def draw_views(count: int, height: int, width: int, rng: np.random.Generator, *, flip: bool) -> np.ndarray:
     """(count, NUMBERS). Greyscale is saturation 0."""
     whole = np.array([height, width])
     sides, pending = np.tile(whole, (count, 1)), np.arange(count)
@@ -46,7 +48,7 @@ def draw_views(count: int, height: int, width: int, rng: np.random.Generator) ->
         sides[pending[fits]], pending = tried[fits], pending[~fits]
     colour = NO_JITTER + rng.uniform(-JITTER, JITTER, (count, 4)) * (rng.random((count, 1)) < JITTER_PROBABILITY)
     colour[rng.random(count) < GREY_PROBABILITY, 2:] = 0
-    return np.column_stack([rng.integers(whole - sides + 1), sides, rng.integers(2, size=count), colour])
+    return np.column_stack([rng.integers(whole - sides + 1), sides, flip * rng.integers(2, size=count), colour])
 
 
 def apply_views(images: Tensor, views: Tensor) -> Tensor:

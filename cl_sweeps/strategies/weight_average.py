@@ -11,6 +11,7 @@ from torch import Tensor
 from cl_sweeps.backbones.network import Network
 from cl_sweeps.settings import NonNegative, Positive
 from cl_sweeps.strategies.nearest_mean import mean_scores, memory_means
+from cl_sweeps.strategies.requirements import require_memory
 from cl_sweeps.training.learner import Learner
 from cl_sweeps.training.plan import Plan
 from cl_sweeps.training.step import Step
@@ -32,6 +33,8 @@ class WeightAverage(Strategy):
         self.scale = scale
 
     def build(self, learner: Learner) -> None:
+        if learner.settings.readout == "average_mean":
+            require_memory(learner, "it predicts by the class means of the stored images")
         self.total = learner.network.frozen_copy(batch_statistics=False)
         self.average = learner.network.frozen_copy(batch_statistics=False)
         torch._foreach_zero_(floats(self.total))

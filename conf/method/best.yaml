@@ -7,6 +7,7 @@ defaults:
 method:
   memory: balanced
   lr: 0.06
+  optimizer: {name: sgd}
   replay_size: 16
   lambda: 1.2
   readout: average_mean
