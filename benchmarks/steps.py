@@ -67,12 +67,20 @@ def flops_per_image(job: Job) -> tuple[float, float]:
 
 @cache
 def matmul_rate(device: torch.device, precision: str) -> float:
-    """Operations per second in the fastest of several large matrix products."""
+    """Operations per second in the fastest of several large matrix products.
+
+    On a CPU it is also tried as a 1×1 convolution: that goes through oneDNN, which can be twice as fast as MKL.
+    """
     size = 8192 if device.type == "cuda" else 2048
     matrix = torch.randn(size, size, device=device, dtype=torch.bfloat16 if precision == "bf16" else torch.float32)
+    products = [lambda: matrix @ matrix]
+    if device.type == "cpu":
+        images = matrix.view(8, 16, 16, size).permute(0, 3, 1, 2)
+        products.append(lambda: torch.conv2d(images, matrix[:, :, None, None]))
     times = []
-    for _ in range(8):
+    for product in products * 8:
         started = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()
+        output = product()
+        output[(0,) * output.ndim].item()
         times.append(time.perf_counter() - started)
     return 2 * size**3 / min(times)

@@ -1,5 +1,6 @@
 """Promises that hold for each file under conf/method and conf/addon."""
 
+import resource
 import shutil
 
 import pytest
@@ -147,3 +148,25 @@ def test_adam_graphs_equal_eager_steps_on_a_resnet(tiny, tmp_path):
     settings += ["optimizer.name=adam", "optimizer.restart=false", "lr=0.001"]
     assert same_state(train(*settings, "graphs=true").learner, train(*settings, "graphs=false").learner)
     check_resume([*settings, "graphs=true"], tmp_path)
+
+
+def test_a_large_checkpoint_waits_until_it_is_worth_writing(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "BYTES_PER_SECOND", 1)
+    path = tmp_path / "checkpoint.pt"
+    train(*tiny, "checkpoint_seconds=3600", checkpoint=path)
+    assert not path.exists()
+    train(*tiny, "checkpoint_seconds=0", checkpoint=path)
+    assert checkpoint.is_whole(path)
+
+
+def test_a_write_that_runs_out_of_room_says_so_and_keeps_the_old_file(tmp_path):
+    path = tmp_path / "checkpoint.pt"
+    checkpoint.save_tensors(path, {"small": torch.zeros(1)})
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            checkpoint.save_tensors(path, {"large": torch.zeros(10**6)})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(torch.load(path, weights_only=True)) == ["small"]

@@ -46,7 +46,7 @@ def gradient_error(network, values, prefix):
     return np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
 
 
-def test_icf_step(narrow_resnet, record_property):
+def test_icf_step(narrow_resnet):
     values = np.load(reference("reference/icf_step.npz"))
     learner = make_learner(*narrow_resnet, "method=icf", "lambda=5")
     load_state(learner.network, values, "net")
@@ -62,12 +62,11 @@ def test_icf_step(narrow_resnet, record_property):
     losses = {name: loss.item() for name, loss in step.losses.items()}
     assert losses == pytest.approx({"ce": float(values["ce"]), "icf": 5 * values["icf"]}, rel=1e-4)
     assert sum(losses.values()) == pytest.approx(float(values["total"]), rel=1e-4)
-    record_property("gradient_error", error := gradient_error(learner.network, values, "grad"))
-    assert error < 1e-4
+    assert gradient_error(learner.network, values, "grad") < 1e-4
 
 
 @pytest.mark.parametrize(("case", "null_probability"), [("null", 1), ("null", 0.5), ("label", 0.5)])
-def test_ider_step(narrow_resnet, case, null_probability, record_property):
+def test_ider_step(narrow_resnet, case, null_probability):
     values = np.load(reference("reference/ider_step.npz"))
     weights = ["lambda=0.5", "strategies.idempotent_distillation.current_ratio=0.8"]
     coin = f"strategies.idempotence.null_probability={null_probability}"
@@ -96,8 +95,7 @@ def test_ider_step(narrow_resnet, case, null_probability, record_property):
     losses = {name: loss.item() for name, loss in step.losses.items()}
     assert losses == pytest.approx(expected, rel=1e-4)
     assert sum(losses.values()) == pytest.approx(float(values[f"{case}/total"]), rel=1e-4)
-    record_property("gradient_error", error := gradient_error(learner.network, values, f"{case}/grad"))
-    assert error < 1e-4
+    assert gradient_error(learner.network, values, f"{case}/grad") < 1e-4
 
 
 def test_metrics_match_the_ider_authors_logs():

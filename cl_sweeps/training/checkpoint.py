@@ -1,7 +1,7 @@
 """A run's whole state in one file, written atomically and read with `weights_only=True`."""
 
-import io
 import zipfile
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from cl_sweeps.training.device import others_may_run
 from cl_sweeps.training.learner import Learner
 
 FORMAT = 1
+BYTES_PER_SECOND = 10**7  # a few percent of what a disk writes
 
 
 @dataclass
@@ -33,11 +34,23 @@ class Progress:
 
 
 def save_tensors(path: Path, content: dict[str, Any]) -> None:
-    # In memory first: torch's writer would turn a full disk into an error that does not say so.
-    buffer = io.BytesIO()
-    torch.save(content, buffer)
-    with others_may_run(), atomic(path) as file:
-        file.write(buffer.getbuffer())
+    with ExitStack() as open_file:
+        try:
+            torch.save(content, open_file.enter_context(atomic(path)))
+        except RuntimeError as error:  # on a full disk, torch's writer hides the OSError behind one of its own
+            raise error.__context__ or error from None
+        with others_may_run():
+            open_file.close()
+
+
+def worth_saving_after(learner: Learner) -> float:
+    """Seconds of work that justify a checkpoint: none for a small network, 13 s for ResNet-18 with Adam."""
+    states = [
+        value for optimizer in learner.task_optimizers for state in optimizer.state.values() for value in state.values()
+    ]
+    tensors = [value for value in (*learner.state_dict().values(), *states) if isinstance(value, torch.Tensor)]
+    seconds = sum(tensor.nbytes for tensor in tensors) / BYTES_PER_SECOND
+    return seconds if seconds >= 1 else 0
 
 
 def save(path: Path, learner: Learner, progress: Progress) -> None:

@@ -65,7 +65,7 @@ class TaskLoop(Callback):
             progress.task, progress.epoch = task.number, 0
             self.score_task()
             if task is not learner.scenario.tasks[-1]:
-                self.save()
+                self.save(after=min(self.execution.checkpoint_seconds, checkpoint.worth_saving_after(learner)))
 
     def fit(self) -> None:
         learner = self.learner
@@ -109,8 +109,7 @@ class TaskLoop(Callback):
                 for split, found in scores.items()
             }
             self.record(row, progress.epoch)
-        if time.perf_counter() - self.saved_at >= self.execution.checkpoint_seconds:
-            self.save()
+        self.save(after=self.execution.checkpoint_seconds)
 
     def lap(self) -> float:
         started, self.clock = self.clock, time.perf_counter()
@@ -149,11 +148,12 @@ class TaskLoop(Callback):
         tasks_done = learner.task.number - 1 + epochs_done / learner.settings.epochs
         self.listener(row, tasks_done / len(learner.scenario.tasks))
 
-    def save(self) -> None:
-        if self.path is not None:
+    def save(self, *, after: float) -> None:
+        """Write a checkpoint, if that many seconds have passed since the last."""
+        if self.path is not None and time.perf_counter() - self.saved_at >= after:
             self.progress.train_seconds += self.lap()
             checkpoint.save(self.path, self.learner, self.progress)
-        self.saved_at = time.perf_counter()
+            self.saved_at = time.perf_counter()
 
 
 class Blocks:
