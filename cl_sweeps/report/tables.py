@@ -46,6 +46,11 @@ def probe_means(record: Record) -> dict[str, float]:
     return {name: fmean(task[name] for task in tasks if name in task) for name in names}
 
 
+def step_milliseconds(record: Record) -> float:
+    """Work at task boundaries is spread over the steps."""
+    return 1000 * record.content["times"]["train"] / max(1, record.content["steps"])
+
+
 def gaps(condition: Condition, seeds: set[int]) -> str:
     """Its seeds that have no result, among them those that only other conditions were run with."""
     states = dict.fromkeys(seeds, "not run") | {record.seed: record.status for record in condition.records}
@@ -93,6 +98,7 @@ class Tables:
                 **self.scores(condition),
                 "validation": self.beside_test(condition.values("validation", "final_accuracy").values()),
                 "seconds": self.spread(condition.values("times", "train").values()),
+                "ms a step": self.spread(map(step_milliseconds, condition.done)),
                 "seeds missing": gaps(condition, seeds),
             }
             for condition in self.section.conditions
