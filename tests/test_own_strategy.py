@@ -276,3 +276,9 @@ def test_a_script_with_workers(short, project, tmp_path):
     assert first == again != doubled == edited
     assert len({sweep[0]["name"] for sweep in found}) == 3
     assert len(cl_sweeps.load(found[0][0], config_dir=project).classes) == 10
+
+
+def test_libraries_do_not_name_runs_wherever_they_are_installed(monkeypatch):
+    monkeypatch.setattr("cl_sweeps.sweep.code.is_library", lambda path: False)
+    modules = code.CodeReader().modules(("cl_sweeps.strategies.icf.CentroidRepulsion",))
+    assert set(modules.values()) == {"cl_sweeps.strategies.icf", "cl_sweeps.strategies.class_means"}

@@ -93,6 +93,8 @@ def followed_file(name: str, importer: str) -> Path | None:
     top = name.partition(".")[0]
     if top == "cl_sweeps":
         return find_module(name) if name.startswith(OWN_PARTS) else None
+    if importer.partition(".")[0] == "cl_sweeps":  # all else that it imports is a library, wherever that is installed
+        return None
     found = find_module(name)
     return found if found and (top == importer.partition(".")[0] or not is_library(found)) else None
 

@@ -3,12 +3,22 @@
 from contextlib import suppress
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from cl_sweeps.training.step import EmptyBatch, Step
 
 # Steps between probes. A probe costs one more backward pass per term; under CUDA graphs it also runs eagerly.
 PROBE_EVERY = {"cpu": 200, "cuda": 2000}
+
+
+def unit_gradient(loss: Tensor, parameters: list[nn.Parameter]) -> tuple[Tensor, Tensor]:
+    """The flat gradient scaled to length 1, and its length."""
+    parts = torch.autograd.grad(loss, parameters, retain_graph=True, materialize_grads=True)
+    flat = loss.new_empty(sum(part.numel() for part in parts))
+    for place, part in zip(flat.split([part.numel() for part in parts]), parts, strict=True):
+        place.view(part.shape).copy_(part)
+    norm = (flat @ flat).sqrt()
+    return flat.div_(norm.clamp(min=1e-30)), norm
 
 
 def probe_step(step: Step) -> dict[str, Tensor]:
@@ -19,13 +29,12 @@ def probe_step(step: Step) -> dict[str, Tensor]:
     for name, loss in step.losses.items():
         if not loss.requires_grad:
             continue
-        parts = torch.autograd.grad(loss, parameters, retain_graph=True, materialize_grads=True)
-        gradient = torch.cat([part.flatten() for part in parts])
-        found[f"grad_norm/{name}"] = norm = gradient.square().sum().sqrt()
+        direction, found[f"grad_norm/{name}"] = unit_gradient(loss, parameters)
         if name == "ce":
-            reference = gradient / norm.clamp(min=1e-30)
+            reference = direction
         elif reference is not None:
-            found[f"grad_cosine/{name}"] = (gradient * reference).sum() / norm.clamp(min=1e-30)
+            found[f"grad_cosine/{name}"] = direction @ reference
+        del direction  # a probe is the run's peak in memory
     with torch.no_grad():
         for strategy in step.learner.strategies:
             with suppress(EmptyBatch):
