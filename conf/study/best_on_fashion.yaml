@@ -1,4 +1,4 @@
-# The frozen recipe on Fashion-MNIST. All three methods keep their CIFAR-10 values, and get a crop and a flip.
+# The frozen recipe on Fashion-MNIST. Both methods keep their CIFAR-10 values, and get a crop and a flip.
 grids:
   - &fashion
     benchmark: fashion_mnist
@@ -9,4 +9,3 @@ grids:
     benchmark.transform.flip: "true"
     method: best
   - {<<: *fashion, method: er, lr: 0.1}
-  - {<<: *fashion, method: ider, lr: 0.05, lambda: 0.3}
