@@ -20,7 +20,7 @@ from benchmarks.bench import Bench
 from benchmarks.cases import CASES, DEFAULTS, select
 from benchmarks.process import CommandFailed
 from benchmarks.workloads import Workload
-from cl_sweeps.errors import SettingError, TrainingError
+from cl_sweeps.errors import SettingError, TrainingError, command
 from cl_sweeps.files import write_json
 from cl_sweeps.sweep import process
 
@@ -67,22 +67,19 @@ def run(bench: Bench, patterns: list[str], output: Path | None) -> bool:
     return not any("failure" in result for result in results.values())
 
 
+@command
 def main(argv: list[str]) -> int:
     arguments = parser().parse_intermixed_args(argv)
     overrides = [word for word in arguments.words if "=" in word]
     patterns = [word for word in arguments.words if "=" not in word]
     cifar10 = arguments.data and arguments.data.expanduser().resolve()
-    try:
-        if not 0 < arguments.size <= 1000:
-            raise SettingError(f"--size {arguments.size} is not valid: give a factor above 0, and at most 1000.")
-        if arguments.json and (arguments.json.is_dir() or not arguments.json.parent.is_dir()):
-            raise SettingError(f"--json {arguments.json} is not valid: give a file in a folder that exists.")
-        with tempfile.TemporaryDirectory(prefix="cl_sweeps_bench_") as folder:
-            os.environ["CL_SWEEPS_CACHE"] = str(Path(folder, "cache"))
-            return 0 if run(Bench(Path(folder), cifar10, arguments.size, overrides), patterns, arguments.json) else 1
-    except SettingError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2
+    if not 0 < arguments.size <= 1000:
+        raise SettingError(f"--size {arguments.size} is not valid: give a factor above 0, and at most 1000.")
+    if arguments.json and (arguments.json.is_dir() or not arguments.json.parent.is_dir()):
+        raise SettingError(f"--json {arguments.json} is not valid: give a file in a folder that exists.")
+    with tempfile.TemporaryDirectory(prefix="cl_sweeps_bench_") as folder:
+        os.environ["CL_SWEEPS_CACHE"] = str(Path(folder, "cache"))
+        return 0 if run(Bench(Path(folder), cifar10, arguments.size, overrides), patterns, arguments.json) else 1
 
 
 if __name__ == "__main__":

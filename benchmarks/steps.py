@@ -12,7 +12,6 @@ import torch
 from joblib import cpu_count
 from torch.utils.flop_counter import FlopCounterMode
 
-from cl_sweeps.data.cache import load
 from cl_sweeps.sweep.jobs import Job
 from cl_sweeps.sweep.worker import import_training
 
@@ -45,8 +44,7 @@ def per_step(job: Job, meter: Callable[[], float], last_task: int | None = None)
 
     device = device_of(job)
     with suppress(Enough), running_on(device, job.execution.threads or cpu_count(only_physical_cores=True)):
-        learner = trial.build(job)
-        learner.place(load(job.source), device)
+        learner = trial.build(job, device)
         TaskLoop(learner, job.execution, None, listen).run()
     return {
         task: median(

@@ -2,13 +2,12 @@
 
 import argparse
 import signal
-import sys
 from unittest.mock import patch
 
 from hydra._internal.utils import get_args_parser
 
 from cl_sweeps import report
-from cl_sweeps.errors import SettingError
+from cl_sweeps.errors import SettingError, command
 from cl_sweeps.sweep.composer import GROUPS, Composer, hydra_errors, quote_paths
 
 
@@ -18,6 +17,7 @@ def parser() -> argparse.ArgumentParser:
         return get_args_parser()
 
 
+@command
 def main(argv: list[str]) -> int:
     arguments = parser().parse_intermixed_args(argv)
     arguments.overrides = quote_paths(arguments.overrides)
@@ -31,9 +31,6 @@ def main(argv: list[str]) -> int:
         finished = sweep.run()
         report.after_sweep(sweep, multirun=arguments.multirun)
         return 0 if finished else 1
-    except SettingError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:  # Hydra prints its information itself

@@ -1,5 +1,12 @@
 """Errors that users read as one message, without a traceback."""
 
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec
+
+P = ParamSpec("P")
+
 
 class SettingError(Exception):
     """A setting or an input file is wrong. The message names the setting and the remedy."""
@@ -7,3 +14,17 @@ class SettingError(Exception):
 
 class TrainingError(Exception):
     """A run cannot go on: a loss is not finite, or an invariant is broken."""
+
+
+def command(main: Callable[P, int]) -> Callable[P, int]:
+    """For a command's `main`: a SettingError becomes one line on standard error, and status 2."""
+
+    @wraps(main)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> int:
+        try:
+            return main(*args, **kwargs)
+        except SettingError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            return 2
+
+    return guarded

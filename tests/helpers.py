@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from cl_sweeps.data.cache import load
 from cl_sweeps.sweep import trial
 from cl_sweeps.sweep.composer import CONF, Composer
 from cl_sweeps.sweep.hardware import Hardware
@@ -57,9 +56,7 @@ def device_of(job):
 
 def make_learner(*overrides):
     job = make_job(*overrides)
-    learner = trial.build(job)
-    learner.place(load(job.source), device_of(job))
-    return learner
+    return trial.build(job, device_of(job))
 
 
 def train(*overrides, checkpoint=None, listener=lambda row, share: None):

@@ -11,8 +11,7 @@ from cl_sweeps.report.groups import Condition, Section, group_by, make_sections,
 from cl_sweeps.report.pairs import baseline_pairs, default_pairs
 from cl_sweeps.report.records import Record
 from cl_sweeps.sweep.conditions import assignment
-
-PERCENTS = {"final_accuracy": "accuracy", "task_il_accuracy": "task-IL", "forgetting": "forgetting", "ece": "ECE"}
+from cl_sweeps.sweep.table import COLUMNS
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ class Tables:
         return spread(values, sample=self.options.sample, spec=spec)
 
     def scores(self, condition: Condition, *path: str) -> dict[str, Cell]:
-        return {title: self.spread(condition.values(*path, name).values()) for name, title in PERCENTS.items()}
+        return {title: self.spread(condition.values(*path, name).values()) for name, title in COLUMNS.items()}
 
     def probed(self, condition: Condition, name: str, spec: str) -> Figures | None:
         return self.spread((means[name] for means in self.probes[condition] if name in means), spec)
@@ -130,13 +129,13 @@ class Tables:
                 }
             )
         tests = sum(difference.p is not None for difference in found)
-        caption = f"{self.section.title}. Gap in {PERCENTS[metric]}, in points, over the n seeds that both have."
+        caption = f"{self.section.title}. Gap in {COLUMNS[metric]}, in points, over the n seeds that both have."
         if tests:
             caption += (
                 f" Paired t-tests, with p adjusted over the {tests} in this table (Benjamini-Hochberg). "
                 "The intervals are not adjusted."
             )
-        return Table(name, f"Paired comparisons of {PERCENTS[metric]}", caption, rows)
+        return Table(name, f"Paired comparisons of {COLUMNS[metric]}", caption, rows)
 
     def comparisons(self) -> Table:
         return self.compared("comparisons", "final_accuracy")
@@ -223,7 +222,7 @@ class Tables:
             {
                 "condition": link(condition),
                 "seed": record.seed,
-                **{title: number(record.content.get(name), ".2f") for name, title in PERCENTS.items()},
+                **{title: number(record.content.get(name), ".2f") for name, title in COLUMNS.items()},
                 "seconds": number(record.content.get("times", {}).get("train")),
                 "status": ": ".join(filter(None, (record.status, record.failure))),
                 "folder": f"runs/{record.run.name}",

@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from cl_sweeps.errors import SettingError
+from cl_sweeps.errors import SettingError, command
 from cl_sweeps.files import atomic
 from cl_sweeps.report.__main__ import add_options
 from cl_sweeps.report.formats import Table, markdown
@@ -96,15 +96,12 @@ class Docs:
         return pages
 
 
+@command
 def main(root: Path) -> int:
-    try:
-        for path, text in Docs(root).stale().items():
-            with atomic(path) as file:
-                file.write(text.encode())
-            print(f"Updated {path}")
-    except SettingError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2
+    for path, text in Docs(root).stale().items():
+        with atomic(path) as file:
+            file.write(text.encode())
+        print(f"Updated {path}")
     return 0
 
 

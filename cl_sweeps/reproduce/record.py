@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from cl_sweeps.errors import SettingError
+from cl_sweeps.errors import SettingError, command
 from cl_sweeps.report.groups import make_sections
 from cl_sweeps.report.records import Reader
 from cl_sweeps.sweep.store import Store
@@ -28,17 +28,14 @@ def record(source: str, target: str, only: str | None = None) -> int:
     return len(copies)
 
 
+@command
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser("python -m cl_sweeps.reproduce.record", description=record.__doc__)
     parser.add_argument("source", metavar="STORE")
     parser.add_argument("target", metavar="TARGET")
     parser.add_argument("--only", metavar="WORDS", help="keep only these conditions, as in a report")
     arguments = parser.parse_args(argv)
-    try:
-        print(f"Recorded {record(arguments.source, arguments.target, arguments.only or None)} runs.")
-    except SettingError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2
+    print(f"Recorded {record(arguments.source, arguments.target, arguments.only or None)} runs.")
     return 0
 
 

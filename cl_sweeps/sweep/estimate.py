@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import torch
 
-from cl_sweeps.data.cache import load
 from cl_sweeps.sweep.jobs import Job
 from cl_sweeps.sweep.trial import build
 from cl_sweeps.training.blocks import BlockRunner
@@ -20,8 +19,7 @@ def seconds(job: Job) -> float:
     """Steps and evaluation. Work at task boundaries (herding, centroids, Fisher information) is left out."""
     device = torch.device("cuda:0" if job.execution.device == "cuda" else job.execution.device)
     with running_on(device, job.execution.threads or 1):
-        learner = build(job)
-        learner.place(load(job.source), device)
+        learner = build(job, device)
         scenario, total, step = learner.scenario, 0.0, 0.0
         for task in scenario.tasks:
             learner.task = task

@@ -15,7 +15,7 @@ from cl_sweeps.files import atomic
 from cl_sweeps.sweep import model
 from cl_sweeps.sweep.jobs import Job
 from cl_sweeps.sweep.store import FORMAT, Run
-from cl_sweeps.training.blocks import capturable
+from cl_sweeps.training.blocks import uses_graphs
 from cl_sweeps.training.loop import TaskLoop
 
 HEADLINE = ("method", "addon", "lambda", "seed", "buffer", "memory", "benchmark", "scale", "readout")
@@ -85,8 +85,7 @@ def save(run: Run, job: Job, loop: TaskLoop) -> dict[str, Any]:
         "resumes": progress.resumes,
         "finished_at": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": versions(),
-        "hardware": hardware(learner.device)
-        | {"graphs": loop.execution.graphs and learner.device.type == "cuda" and capturable(learner)},
+        "hardware": hardware(learner.device) | {"graphs": uses_graphs(learner, loop.execution)},
     }
     arrays: dict[str, Any] = {}
     for split, evaluation in loop.final.items():

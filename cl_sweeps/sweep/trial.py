@@ -17,11 +17,15 @@ from cl_sweeps.training.loop import Listener, TaskLoop
 from cl_sweeps.training.update import collect_terms
 
 
-def build(job: Job) -> Learner:
+def build(job: Job, device: torch.device | None = None) -> Learner:
+    """The job's learner. Given a device, it is placed there with its data."""
     dataset = load(job.source)
     if dataset.digest != job.data:
         raise SettingError("the data has changed since the sweep was launched. Run the command again")
-    return Learner(job.settings, make_scenario(dataset, job.settings.stream), dataset.pixels.shape[1:])
+    learner = Learner(job.settings, make_scenario(dataset, job.settings.stream), dataset.pixels.shape[1:])
+    if device is not None:
+        learner.place(dataset, device)
+    return learner
 
 
 def check(job: Job) -> None:
@@ -50,8 +54,7 @@ def check_arguments(job: Job) -> None:
 
 def train(job: Job, run: Run, device: str, listener: Listener) -> dict[str, Any]:
     with running_on(torch.device(device), job.execution.threads or 1):
-        learner = build(job)
-        learner.place(load(job.source), torch.device(device))
+        learner = build(job, torch.device(device))
         loop = TaskLoop(learner, job.execution, run.checkpoint, listener)
         loop.run()
         return record.save(run, job, loop)

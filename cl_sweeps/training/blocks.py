@@ -30,10 +30,14 @@ def capturable(learner: Learner) -> bool:
     return not drops and all(strategy.capturable for strategy in learner.strategies)
 
 
+def uses_graphs(learner: Learner, execution: Execution) -> bool:
+    return execution.graphs and learner.device.type == "cuda" and capturable(learner)
+
+
 class BlockRunner:
     def __init__(self, learner: Learner, execution: Execution) -> None:
         self.learner = learner
-        use_graphs = execution.graphs and learner.device.type == "cuda" and capturable(learner)
+        use_graphs = uses_graphs(learner, execution)
         self.update = Update(learner, overlap=use_graphs and runs_alone())
         self.graphs = Graphs(self.update) if use_graphs else None
         self.queued: list[tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = []
