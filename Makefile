@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run install test lint reproduce record docs bench
+.PHONY: run install test lint reproduce record docs bench golden
 
 run: $(INSTALLED)
 	$(BIN)/python -m cl_sweeps method=icf lambda=0.1,1,5 seed=42,123,456 -m
@@ -16,6 +16,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+golden: $(INSTALLED)
+	RECORD_GOLDEN=1 $(BIN)/python -m pytest tests/golden
 
 # make bench DATA=cifar10.npz ARGS="'sweep-*' --size 4 --json bench.json"
 bench: $(INSTALLED)

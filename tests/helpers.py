@@ -1,6 +1,7 @@
 """Ways to drive the product from a test, from the command line down to a single step."""
 
 import json
+import shutil
 import subprocess
 import sys
 from functools import cache
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map
 
 from cl_sweeps.sweep import trial
 from cl_sweeps.sweep.composer import CONF, Composer
@@ -22,6 +25,7 @@ ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "cl_sweeps"]
 METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml"))
 ADDONS = sorted(path.stem for path in (CONF / "addon").glob("*.yaml") if path.stem != "none")
+RECIPES = [f"method={method}" for method in METHODS] + [f"method=er addon={addon}" for addon in ADDONS]
 
 
 def reference(name):
@@ -95,3 +99,54 @@ def planned_step(learner, position=0, epoch=1):
 def same_state(first, second):
     one, other = first.state_dict(), second.state_dict()
     return one.keys() == other.keys() and all(torch.equal(one[name], other[name]) for name in one)
+
+
+def outcome(loop):
+    return loop.progress.scores, loop.progress.history, loop.learner.memory.indices.tolist()
+
+
+def check_resume(settings, tmp_path):
+    """Keep what a kill would leave at three moments of a run, and finish the run from each."""
+    path = tmp_path / "checkpoint.pt"
+    left = {}
+
+    def keep_checkpoint(row, share):
+        if path.exists():
+            position = torch.load(path, weights_only=True)["progress"]
+            position = position["task"], position["epoch"]
+            if position not in left:
+                left[position] = shutil.copy(path, tmp_path / f"{position}.pt")
+
+    unbroken = train(*settings, "checkpoint_seconds=0", checkpoint=path, listener=keep_checkpoint)
+    first_epoch, *later = sorted(left)
+    task_ends = [position for position in later if position[1] == 0]
+    epoch_ends = [position for position in later if position[1] > 0]
+    for position in (first_epoch, *task_ends[-1:], *epoch_ends[-1:]):
+        resumed = train(*settings, checkpoint=left[position])
+        assert resumed.progress.resumes == 1
+        assert same_state(resumed.learner, unbroken.learner), position
+        assert outcome(resumed) == outcome(unbroken), position
+
+
+class Recorder(TorchDispatchMode):
+    """Lists each operation with its shapes and Python values, which is what a CUDA graph freezes."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        def describe(value):
+            return (value.shape, value.dtype) if isinstance(value, torch.Tensor) else repr(value)
+
+        if not str(operation).startswith("profiler."):
+            self.calls.append((operation, tree_map(describe, (args, kwargs))))
+        return operation(*args, **(kwargs or {}))
+
+
+def needs_the_host(operation, described):
+    """Whether a CUDA graph could not replay it: it reads values, copies Python data, or draws random numbers."""
+    if str(operation).startswith(("aten.index.", "aten.index_put")):
+        return "torch.bool" in str(described[0][1])
+    tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape, torch.Tag.nondeterministic_seeded}
+    return bool(tags & set(operation.tags)) or str(operation).startswith("aten.lift_fresh")

@@ -4,8 +4,7 @@ import sys
 
 import pytest
 import torch
-from helpers import learner_inside, make_learner, same_state, train
-from test_every_method import Recorder, needs_the_host
+from helpers import Recorder, learner_inside, make_learner, needs_the_host, same_state, train
 from torch.nn import functional as F
 
 from cl_sweeps.backbones.timm_models import timm_model

@@ -1,47 +1,16 @@
 """Promises that hold for each file under conf/method and conf/addon."""
 
 import resource
-import shutil
 
 import pytest
 import torch
-from helpers import ADDONS, METHODS, learner_inside, same_state, train
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_map
+from helpers import RECIPES, Recorder, check_resume, learner_inside, needs_the_host, outcome, same_state, train
 
 from cl_sweeps.training import checkpoint
 from cl_sweeps.training.blocks import capturable
 from cl_sweeps.training.update import Update
 
-RECIPES = [f"method={method}" for method in METHODS] + [f"method=er addon={addon}" for addon in ADDONS]
 EAGER = {"method=gem", "method=npcl"}
-
-
-def outcome(loop):
-    return loop.progress.scores, loop.progress.history, loop.learner.memory.indices.tolist()
-
-
-def check_resume(settings, tmp_path):
-    """Keep what a kill would leave at three moments of a run, and finish the run from each."""
-    path = tmp_path / "checkpoint.pt"
-    left = {}
-
-    def keep_checkpoint(row, share):
-        if path.exists():
-            position = torch.load(path, weights_only=True)["progress"]
-            position = position["task"], position["epoch"]
-            if position not in left:
-                left[position] = shutil.copy(path, tmp_path / f"{position}.pt")
-
-    unbroken = train(*settings, "checkpoint_seconds=0", checkpoint=path, listener=keep_checkpoint)
-    first_epoch, *later = sorted(left)
-    task_ends = [position for position in later if position[1] == 0]
-    epoch_ends = [position for position in later if position[1] > 0]
-    for position in (first_epoch, *task_ends[-1:], *epoch_ends[-1:]):
-        resumed = train(*settings, checkpoint=left[position])
-        assert resumed.progress.resumes == 1
-        assert same_state(resumed.learner, unbroken.learner), position
-        assert outcome(resumed) == outcome(unbroken), position
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
@@ -74,30 +43,6 @@ def test_watching_a_run_does_not_change_it(tiny, recipe, monkeypatch):
     assert any(name.startswith("grad_norm/") for row in watched.progress.history for name in row)
     assert same_state(watched.learner, plain.learner)
     assert watched.progress.scores == plain.progress.scores
-
-
-class Recorder(TorchDispatchMode):
-    """Lists each operation with its shapes and Python values, which is what a CUDA graph freezes."""
-
-    def __init__(self):
-        super().__init__()
-        self.calls = []
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        def describe(value):
-            return (value.shape, value.dtype) if isinstance(value, torch.Tensor) else repr(value)
-
-        if not str(operation).startswith("profiler."):
-            self.calls.append((operation, tree_map(describe, (args, kwargs))))
-        return operation(*args, **(kwargs or {}))
-
-
-def needs_the_host(operation, described):
-    """Whether a CUDA graph could not replay it: it reads values, copies Python data, or draws random numbers."""
-    if str(operation).startswith(("aten.index.", "aten.index_put")):
-        return "torch.bool" in str(described[0][1])
-    tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape, torch.Tag.nondeterministic_seeded}
-    return bool(tags & set(operation.tags)) or str(operation).startswith("aten.lift_fresh")
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

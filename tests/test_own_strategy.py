@@ -88,7 +88,7 @@ def test_a_pretrained_model_loads_without_a_download(tiny, tmp_path, monkeypatch
 
 
 def test_the_example_resumes_and_can_be_captured(tiny, examples, tmp_path, monkeypatch):
-    test_every_method.check_resume([*tiny, "method=er", "addon=anchor"], tmp_path)
+    helpers.check_resume([*tiny, "method=er", "addon=anchor"], tmp_path)
     test_every_method.test_steps_can_be_captured(tiny, "method=er addon=anchor", monkeypatch)
 
 
