@@ -22,7 +22,7 @@ from benchmarks.process import CommandFailed
 from benchmarks.workloads import Workload
 from cl_sweeps.errors import SettingError, TrainingError, command
 from cl_sweeps.files import write_json
-from cl_sweeps.sweep import process
+from cl_sweeps.sweep.launch import process
 
 FORMAT = 1
 

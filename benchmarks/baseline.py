@@ -18,7 +18,7 @@ from torchvision import transforms
 
 from benchmarks.networks import Classifier
 from cl_sweeps.data.cache import load
-from cl_sweeps.data.scenario import make_scenario
+from cl_sweeps.data.scenarios.scenario import make_scenario
 from cl_sweeps.settings import Settings, Source
 
 Transform = Callable[[Image.Image], Tensor]

@@ -13,10 +13,11 @@ from benchmarks import steps
 from benchmarks.baseline import Outcome
 from benchmarks.process import Usage, run_python
 from benchmarks.workloads import Workload, write_images
-from cl_sweeps.sweep.composer import Composer, quote_paths
+from cl_sweeps.config.composer import Composer, quote_paths
+from cl_sweeps.store.job import Job
+from cl_sweeps.store.layout import Store
 from cl_sweeps.sweep.hardware import Hardware
-from cl_sweeps.sweep.jobs import Job, JobList
-from cl_sweeps.sweep.store import Store
+from cl_sweeps.sweep.jobs import JobList
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from cl_sweeps.files import write_json
-from cl_sweeps.sweep.store import Run, Store
+from cl_sweeps.store.layout import Run, Store
 
 WEIGHTS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0)
 BUFFERS = (100, 200, 500, 1000, 2000)

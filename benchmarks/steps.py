@@ -12,8 +12,8 @@ import torch
 from joblib import cpu_count
 from torch.utils.flop_counter import FlopCounterMode
 
-from cl_sweeps.sweep.jobs import Job
-from cl_sweeps.sweep.worker import import_training
+from cl_sweeps.store.job import Job
+from cl_sweeps.sweep.launch.worker import import_training
 
 
 class Enough(Exception):

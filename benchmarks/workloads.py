@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from cl_sweeps.config.composer import key_of
 from cl_sweeps.data.cache import load
 from cl_sweeps.settings import Source
-from cl_sweeps.sweep.composer import key_of
 
 ONE_BATCH = 16  # images of each of a task's two classes
 CIFAR_TRAIN, CIFAR_TEST = 5000, 1000  # images per class

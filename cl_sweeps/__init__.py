@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cl_sweeps.api import run
     from cl_sweeps.errors import SettingError
-    from cl_sweeps.sweep.model import load
+    from cl_sweeps.predict.model import load
     from cl_sweeps.training.learner import Learner
     from cl_sweeps.training.plan import Plan
     from cl_sweeps.training.step import Step
@@ -25,7 +25,7 @@ _HOMES = {
     "Step": "training.step",
     "Strategy": "training.strategy",
     "Term": "training.strategy",
-    "load": "sweep.model",
+    "load": "predict.model",
     "run": "api",
 }
 

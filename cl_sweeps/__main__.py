@@ -3,7 +3,7 @@
 import sys
 
 from cl_sweeps.cli import main
-from cl_sweeps.sweep import process
+from cl_sweeps.sweep.launch import process
 
 if __name__ == "__main__":
     process.claim()

@@ -8,11 +8,11 @@ from typing import Any
 
 from joblib.externals.loky import get_reusable_executor
 
+from cl_sweeps.config.composer import Composer, hydra_errors, key_of, quote_paths
 from cl_sweeps.errors import SettingError
-from cl_sweeps.sweep import worker
-from cl_sweeps.sweep.code import PACKAGE, CodeReader, is_library, targets
-from cl_sweeps.sweep.composer import Composer, hydra_errors, key_of, quote_paths
-from cl_sweeps.sweep.store import Store
+from cl_sweeps.store.code import PACKAGE, CodeReader, is_library, targets
+from cl_sweeps.store.layout import Store
+from cl_sweeps.sweep.launch import worker
 from cl_sweeps.sweep.sweep import Sweep
 
 _given_to_workers: dict[str, tuple[Path, str]] = {}  # each of the user's modules: its file and its source
@@ -28,7 +28,7 @@ def run(*settings: str, addon: type | None = None, config_dir: str | Path | None
         raise SettingError(f'{wrong[0]!r} is not a setting. Write strings such as "seed=1,2", and addon=MyStrategy.')
     composer, overrides = Composer(config_dir), quote_paths(list(settings))
     if addon is not None:
-        from cl_sweeps.sweep.class_addon import install
+        from cl_sweeps.notebook.class_addon import install
 
         with hydra_errors():
             store = Store(str(composer.load([item for item in overrides if key_of(item) == "store"]).store))

@@ -7,8 +7,8 @@ from unittest.mock import patch
 from hydra._internal.utils import get_args_parser
 
 from cl_sweeps import report
+from cl_sweeps.config.composer import GROUPS, Composer, hydra_errors, quote_paths
 from cl_sweeps.errors import SettingError, command
-from cl_sweeps.sweep.composer import GROUPS, Composer, hydra_errors, quote_paths
 
 
 def parser() -> argparse.ArgumentParser:

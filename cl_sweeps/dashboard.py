@@ -6,9 +6,9 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
+from cl_sweeps.config.composer import CONF
 from cl_sweeps.errors import SettingError
-from cl_sweeps.sweep.composer import CONF
-from cl_sweeps.sweep.tracking import has_login
+from cl_sweeps.tracking.tracker import has_login
 
 TIMEOUT = 30  # seconds to wait for the server
 FIRST_TASKS = 5
@@ -90,7 +90,7 @@ def main(argv: list[str]) -> int:
     defaults: Any = OmegaConf.load(CONF / "config.yaml")
     parser = argparse.ArgumentParser("python -m cl_sweeps.dashboard", description="Save a ready W&B workspace.")
     parser.add_argument("--entity", default=defaults.wandb.entity, help="default: that of your login")
-    parser.add_argument("--project", default=defaults.wandb.project, help="default: %(default)s")
+    parser.add_argument("--project", default="cl_sweeps", help="default: %(default)s")
     parser.add_argument("--name", default="Continual learning", help="of the new view; default: %(default)s")
     arguments = parser.parse_args(argv)
     import wandb

@@ -28,7 +28,10 @@ class Source(Model):
     shape: list[Count] | None  # height, width, channels that the benchmark expects
     classes: Count | None
     image_size: Annotated[int, Field(ge=16, le=512)] | None
-    standardise: bool = True  # by the training images' statistics, where the benchmark gives none
+    labels: str | None = None  # "folders", or the file that holds the labels
+    label_column: str | None = None
+    class_depth: Count | None = None  # the level of folders that names the classes, from 1
+    network_size: Count | None = None  # the side to which the backbone resizes its input, if it does
 
 
 class Gcil(Model):
@@ -42,12 +45,12 @@ class Stream(Model):
     """How the images are split into tasks."""
 
     tasks: Count | list[Count]
-    class_order: Natural | list[Natural] | None
+    class_order: Annotated[int, Field(ge=0, lt=2**32)] | list[Natural] | None
     joint: bool
     gcil: Gcil | None
     keep: Annotated[float, Field(gt=0, le=1)]
     keep_per_class: Count | None
-    validation: Share
+    validation: Share | Literal["given"]  # "given": the data's own validation images
     test_share: Annotated[float, Field(gt=0, lt=1)]
     split_seed: Natural
 
@@ -57,15 +60,19 @@ class Transform(Model):
     std: list[Positive] | None
     pad: Annotated[int, Field(ge=0, le=32)]
     flip: bool
+    standardise: bool = True  # by the training images' statistics, where mean and std are not given
 
 
 class Optimizer(Model):
-    name: Literal["sgd", "adam"]
+    name: Literal["sgd", "adam", "adamw"]
     momentum: Share
     weight_decay: NonNegative
     restart: bool
     milestones: list[Probability]
     decay: Positive
+    schedule: Literal["constant", "cosine"] = "constant"  # over each task; milestones apply on top
+    warmup: Share = 0  # the share of each task over which the rate rises from 0
+    clip: Positive | None = None  # the largest norm of a step's gradient
 
 
 class Settings(Model):
@@ -91,6 +98,9 @@ class Settings(Model):
     optimizer: Optimizer
     backbone: dict[str, Any]
     strategies: dict[str, dict[str, Any]]
+    memory_options: dict[str, Any] = {}  # keywords of the memory policy
+    even_batches: bool = False  # share an epoch's images evenly among its steps, so that none is short
+    callbacks: dict[str, dict[str, Any]] = {}  # Lightning callbacks, each with a `_target_`
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(by_alias=True)
@@ -105,11 +115,12 @@ class Execution(Model):
     eval_every: Natural
     diagnostics_every: Natural | None
     checkpoint_seconds: NonNegative
+    logger: Literal["csv", "tensorboard"] | dict[str, Any] | None = None  # a mapping has a `_target_`
 
 
 class Wandb(Model):
     mode: Literal["auto", "online", "offline", "disabled"]
-    project: str
+    project: str | None
     entity: str | None
 
 

@@ -17,19 +17,37 @@ lambda: null
 seed: 42
 buffer: null
 memory: null
+memory_options: {}
 epochs: null
 lr: null
 batch_size: null
 replay_size: null
-optimizer: {name: null, momentum: null, weight_decay: null, restart: null, milestones: null, decay: null}
+optimizer:
+  name: null
+  momentum: null
+  weight_decay: null
+  restart: null
+  milestones: null
+  decay: null
+  schedule: null
+  warmup: null
+  clip: null
 readout: null
 precision: auto
+callbacks: {}
 
 # On what
 tasks: null
 class_order: null
 validation: 0
-data: {path: null, image_size: null, test_share: 0.2, split_seed: 0}
+data:
+  path: null
+  image_size: null
+  labels: null
+  label_column: null
+  class_depth: null
+  test_share: 0.2
+  split_seed: 0
 
 # How
 device: auto
@@ -38,6 +56,7 @@ graphs: true
 eval_every: 0
 diagnostics_every: null
 checkpoint_seconds: 60
+logger: null
 
 # The sweep
 store: multirun
@@ -46,21 +65,31 @@ runs_per_gpu: 8
 dry_run: false
 force: false
 report: null
-wandb: {mode: auto, project: cl_sweeps, entity: null}
+wandb: {mode: auto, project: null, entity: null}
 
 # What the files under benchmark/, method/, addon/ and study/ adjust
 benchmark: # the protocol of Mammoth and IDER
   description: ???
   presets: [] # the keys under which a method's tuned values are looked up, in order
-  source: {name: "???", shape: null, classes: null}
+  source: {name: "???", shape: null, classes: null, standardise: true}
   tasks: 5
   gcil: null
   buffer: 200
   epochs: 50
   batch_size: 32
   drop_last: false
+  even_batches: false
   lr: 0.03
-  optimizer: {name: sgd, momentum: 0, weight_decay: 0, restart: true, milestones: [], decay: 0.1}
+  optimizer:
+    name: sgd
+    momentum: 0
+    weight_decay: 0
+    restart: true
+    milestones: []
+    decay: 0.1
+    schedule: constant
+    warmup: 0
+    clip: null
   transform: {mean: null, std: null, pad: 4, flip: true} # null: computed from the training images
   resnet_init: default
   small_per_class: null

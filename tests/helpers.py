@@ -1,57 +1,20 @@
-"""Ways to drive the product from a test, from the command line down to a single step."""
+"""Ways to drive training from a test, from a whole run down to a single step."""
 
-import json
 import shutil
-import subprocess
-import sys
-from functools import cache
-from pathlib import Path
 
 import pytest
 import torch
+from commands import make_job
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
 from cl_sweeps.sweep import trial
-from cl_sweeps.sweep.composer import CONF, Composer
-from cl_sweeps.sweep.hardware import Hardware
-from cl_sweeps.sweep.jobs import JobList
+from cl_sweeps.training.blocks import capturable
 from cl_sweeps.training.device import running_on
 from cl_sweeps.training.loop import TaskLoop
 from cl_sweeps.training.plan import Row
 from cl_sweeps.training.step import Step
-
-ROOT = Path(__file__).parents[1]
-COMMAND = [sys.executable, "-m", "cl_sweeps"]
-METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml"))
-ADDONS = sorted(path.stem for path in (CONF / "addon").glob("*.yaml") if path.stem != "none")
-RECIPES = [f"method={method}" for method in METHODS] + [f"method=er addon={addon}" for addon in ADDONS]
-
-
-def reference(name):
-    """A file of values from the papers' code, which is not part of the project."""
-    path = ROOT.parent / "shared" / name
-    if not path.exists():
-        pytest.skip(f"the reference file ../shared/{name} is absent")
-    return path
-
-
-def cli(*arguments, **options):
-    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
-
-
-def results(store):
-    return [json.loads(path.read_text()) for path in sorted(Path(store).glob("runs/*/result.json"))]
-
-
-@cache
-def composer():
-    return Composer()
-
-
-def make_job(*overrides):
-    (overrides,) = composer().expand(list(overrides))
-    return JobList([composer().compose(overrides)], Hardware(None)).jobs[0]
+from cl_sweeps.training.update import Update
 
 
 def device_of(job):
@@ -150,3 +113,26 @@ def needs_the_host(operation, described):
         return "torch.bool" in str(described[0][1])
     tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape, torch.Tag.nondeterministic_seeded}
     return bool(tags & set(operation.tags)) or str(operation).startswith("aten.lift_fresh")
+
+
+def check_capture(tiny, recipe, monkeypatch):
+    learner = learner_inside(1 if recipe == "method=joint" else 2, *tiny, *recipe.split(), "batch_size=8")
+    assert capturable(learner)
+    update = Update(learner)
+    plans = [learner.make_plan(epoch).pack(learner.device) for epoch in (1, 2)]
+    steps = [(table[position], shapes[position]) for table, shapes in plans for position in (0, 1)]
+    for name in ("tolist", "numpy"):  # these two bypass the dispatcher
+        monkeypatch.setattr(torch.Tensor, name, None)
+    for optimizer in learner.task_optimizers:  # the CPU's fused kernels read the rate; CUDA's do not
+        monkeypatch.setattr(optimizer, "step", lambda: None)
+    update(*steps[0])
+    addresses = [tensor.data_ptr() for tensor in learner.state_dict().values()]
+    traces = []
+    for step in steps:
+        assert step[1] == steps[0][1]
+        with Recorder() as recorder:
+            update(*step)
+        traces.append(recorder.calls)
+    assert [call for call in traces[0] if needs_the_host(*call)] == []
+    assert all(trace == traces[0] for trace in traces)
+    assert addresses == [tensor.data_ptr() for tensor in learner.state_dict().values()]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from cl_sweeps.sweep.store import Store
+from cl_sweeps.store.layout import Store
 
 
 def split_scores(accuracy):

@@ -7,7 +7,7 @@ from importlib import import_module
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from helpers import ROOT
+from commands import ROOT
 from markdown_it import MarkdownIt
 
 from cl_sweeps.report.figures import Figures

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import zipfile
 
-from helpers import COMMAND, ROOT, results
+from commands import COMMAND, ROOT, results
 
 
 def test_a_wheel_built_from_the_sdist_works_in_an_empty_folder(tmp_path):

@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader
 from benchmarks.baseline import Problem
 from benchmarks.networks import Classifier
 from benchmarks.plain.memory import Reservoir
-from cl_sweeps.data.scenario import Task
+from cl_sweeps.data.scenarios.scenario import Task
 
 
 class Method:

@@ -9,7 +9,6 @@ import os
 import shutil
 import zlib
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -19,9 +18,9 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from cl_sweeps.data import sources
-from cl_sweeps.data.folders import IMAGE, walk
 from cl_sweeps.data.images import Dataset, Images
-from cl_sweeps.data.published import PUBLISHED
+from cl_sweeps.data.readers.folders import IMAGE, walk
+from cl_sweeps.data.readers.published import PUBLISHED
 from cl_sweeps.errors import SettingError
 from cl_sweeps.files import atomic, read_json, write_json
 from cl_sweeps.settings import Source
@@ -41,7 +40,7 @@ def load(source: Source) -> Dataset:
     try:
         location = sources.locate(source)
         stamp = fingerprint(source, location)
-        name = short_digest([source.model_dump(exclude={"path", "standardise"}), str(location)])
+        name = short_digest([source.model_dump(exclude={"path"}), str(location)])
         entry = cache_folder() / f"decoded-{FORMAT}" / name
         try:
             dataset = open_entry(entry, stamp)
@@ -52,8 +51,7 @@ def load(source: Source) -> Dataset:
             f"The data cannot be read and cached ({error}). Check that data.path is readable, "
             f"and that {cache_folder()} is writable and has room; CL_SWEEPS_CACHE names another folder."
         ) from None
-    channels = len(dataset.mean)
-    return dataset if source.standardise else replace(dataset, mean=[0.0] * channels, std=[1.0] * channels)
+    return dataset
 
 
 def short_digest(content: Any) -> str:
@@ -65,7 +63,7 @@ def fingerprint(source: Source, location: Path | None) -> str:
     files = [] if location is None else [str(location)]
     if location is not None and location.is_dir():
         files = sorted(path for _, path in walk(location) if source.name in PUBLISHED or IMAGE.fullmatch(path))
-    stamps: list[Any] = [file.read_text("utf-8") for file in sorted(Path(__file__).parent.glob("*.py"))]
+    stamps: list[Any] = [file.read_text("utf-8") for file in sorted(Path(__file__).parent.rglob("*.py"))]
     for file in files:
         stamps.append(file)
         with suppress(OSError):  # a broken link is named if it is ever read

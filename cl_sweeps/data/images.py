@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,13 +18,20 @@ class Images:
     labels: np.ndarray  # (N,), int64 positions in `classes`
     train_count: int
     classes: list[str]
+    validation_count: int = field(default=0, kw_only=True)  # given validation images, which come last
+    notes: list[str] = field(default_factory=list, kw_only=True)  # what the user should know of how they were read
+
+    @property
+    def test_count(self) -> int:
+        return len(self.labels) - self.train_count - self.validation_count
 
 
 @dataclass(frozen=True)
 class Dataset(Images):
     """Images with what is computed from them once."""
 
-    digest: str
+    digest: str  # of the training and test images, with their labels
+    validation_digest: str | None = field(default=None, kw_only=True)  # of the given validation images
     mean: list[float]  # per channel, over the training images, for pixels in [0, 1]
     std: list[float]
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from cl_sweeps.data.arrays import read_npz
-from cl_sweeps.data.decode import MIN_SIDE, resize
-from cl_sweeps.data.folders import LAYOUT, read_folders
 from cl_sweeps.data.images import Images
-from cl_sweeps.data.published import PUBLISHED
+from cl_sweeps.data.readers.arrays import read_npz
+from cl_sweeps.data.readers.decode import MIN_SIDE, resize
+from cl_sweeps.data.readers.folders import LAYOUT, read_folders
+from cl_sweeps.data.readers.published import PUBLISHED
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Source
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cl_sweeps.data.scenario import Task
+from cl_sweeps.data.scenarios.scenario import Task
 from cl_sweeps.errors import TrainingError
 from cl_sweeps.memory.base import EMPTY, Features, Memory
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cl_sweeps.data.scenario import Scenario, Task
+from cl_sweeps.data.scenarios.scenario import Scenario, Task
 
 EMPTY = -1
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cl_sweeps.data.scenario import Scenario, Task
+from cl_sweeps.data.scenarios.scenario import Scenario, Task
 from cl_sweeps.memory.at_task_end import PerClass
 from cl_sweeps.memory.base import EMPTY, Features
 

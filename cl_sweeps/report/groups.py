@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from cl_sweeps.errors import SettingError
 from cl_sweeps.report.records import Record
-from cl_sweeps.sweep.conditions import assignment, flatten, labels, method_name, naming_keys, shown_settings
+from cl_sweeps.store.labels import assignment, flatten, labels, method_name, naming_keys, shown_settings
 
 BASELINES = ("finetune", "replay", "er")  # listed first, from the weakest
 CURRENT = "current"

@@ -19,7 +19,7 @@ from cl_sweeps.report.groups import Section, group_by
 from cl_sweeps.report.records import Reader
 from cl_sweeps.report.statistics import power_note
 from cl_sweeps.report.tables import Options, Tables, split_settings
-from cl_sweeps.sweep.store import FORMAT, Store, read_versioned
+from cl_sweeps.store.layout import FORMAT, Store, read_versioned
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from itertools import product
 
 from cl_sweeps.report.groups import BASELINES, Condition, Section, group_by
-from cl_sweeps.sweep.conditions import EFFORT
+from cl_sweeps.store.labels import EFFORT
 
 BASES = {"icf": "replay", "icf_only": "finetune", "ider": "er"}  # what each paper measures its method against
 LEEWAYS = ((), EFFORT, (*EFFORT, "lr"))  # what may differ, if no base has it equal: methods set their own

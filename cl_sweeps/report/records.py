@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from cl_sweeps.errors import SettingError
-from cl_sweeps.sweep.store import Run, Store
+from cl_sweeps.store.layout import Run, Store
 
 PROBED = ("grad_norm/", "grad_cosine/", "diagnostic/")
 

@@ -10,8 +10,8 @@ from cl_sweeps.report.formats import Cell, Figures, Link, Table, number, spread,
 from cl_sweeps.report.groups import Condition, Section, group_by, make_sections, shared_label
 from cl_sweeps.report.pairs import baseline_pairs, default_pairs
 from cl_sweeps.report.records import Record
-from cl_sweeps.sweep.conditions import assignment
-from cl_sweeps.sweep.table import COLUMNS
+from cl_sweeps.store.labels import assignment
+from cl_sweeps.store.summary import COLUMNS
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from rich import box
 from rich.table import Table as Grid
 from rich.text import Text
 
+from cl_sweeps.config.composer import Composer, key_of, quote_paths
+from cl_sweeps.config.presets import make_settings, make_source
 from cl_sweeps.data.cache import load
 from cl_sweeps.errors import SettingError
 from cl_sweeps.report.formats import Table
@@ -18,11 +20,9 @@ from cl_sweeps.report.records import Reader
 from cl_sweeps.report.tables import Options
 from cl_sweeps.reproduce.studies import Study, choose, rules
 from cl_sweeps.reproduce.verdicts import judge
-from cl_sweeps.sweep import process
-from cl_sweeps.sweep.composer import Composer, key_of, quote_paths
+from cl_sweeps.sweep.console.progress import Output, duration
 from cl_sweeps.sweep.hardware import Hardware
-from cl_sweeps.sweep.presets import make_settings, make_source
-from cl_sweeps.sweep.progress import Output, duration
+from cl_sweeps.sweep.launch import process
 from cl_sweeps.sweep.sweep import Sweep
 
 

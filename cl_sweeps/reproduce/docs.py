@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from cl_sweeps.config.composer import Composer
 from cl_sweeps.errors import SettingError, command
 from cl_sweeps.files import atomic
 from cl_sweeps.report.__main__ import add_options
@@ -20,8 +21,7 @@ from cl_sweeps.report.records import Reader, Record
 from cl_sweeps.report.tables import Options, Tables
 from cl_sweeps.reproduce.studies import choose, rules
 from cl_sweeps.reproduce.verdicts import NOT_RUN, judge
-from cl_sweeps.sweep.composer import Composer
-from cl_sweeps.sweep.store import Store
+from cl_sweeps.store.layout import Store
 
 START, END = "<!-- table: ", "<!-- end of table -->"
 BLOCK = re.compile(rf"^{START}([^\n]*) -->\n(?:(?!{START}).*\n)*?{END}$", re.MULTILINE)

@@ -6,7 +6,7 @@ import sys
 from cl_sweeps.errors import SettingError, command
 from cl_sweeps.report.groups import make_sections
 from cl_sweeps.report.records import Reader
-from cl_sweeps.sweep.store import Store
+from cl_sweeps.store.layout import Store
 
 
 def record(source: str, target: str, only: str | None = None) -> int:

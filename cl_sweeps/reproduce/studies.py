@@ -5,9 +5,9 @@ from typing import Any
 
 import yaml
 
+from cl_sweeps.config.composer import CONF, Composer, key_of
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Model
-from cl_sweeps.sweep.composer import CONF, Composer, key_of
 
 
 class Tolerance(Model):

@@ -3,12 +3,12 @@
 from statistics import fmean
 from typing import Any
 
+from cl_sweeps.config.composer import Composer
+from cl_sweeps.config.presets import make_settings
 from cl_sweeps.report.formats import Cell, Figures, Table, number, spread
 from cl_sweeps.report.groups import CURRENT, Condition, Section
 from cl_sweeps.reproduce.studies import Published, Study, rules
-from cl_sweeps.sweep.composer import Composer
-from cl_sweeps.sweep.conditions import flatten
-from cl_sweeps.sweep.presets import make_settings
+from cl_sweeps.store.labels import flatten
 
 IDENTITY = ("benchmark", "scale", "method", "addon", "buffer")
 FREE = ("seed", "precision")  # no part of a protocol

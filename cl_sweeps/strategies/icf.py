@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cl_sweeps.errors import SettingError, TrainingError
-from cl_sweeps.strategies.class_means import class_means
+from cl_sweeps.strategies.shared.class_means import class_means
 from cl_sweeps.training.evaluation import Evaluation
 from cl_sweeps.training.learner import Learner
 from cl_sweeps.training.plan import Plan

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import torch
 
-from cl_sweeps.sweep.jobs import Job
+from cl_sweeps.store.job import Job
 from cl_sweeps.sweep.trial import build
 from cl_sweeps.training.blocks import BlockRunner
 from cl_sweeps.training.device import running_on

@@ -4,7 +4,7 @@ from functools import cached_property
 from types import ModuleType
 
 from cl_sweeps.errors import SettingError
-from cl_sweeps.sweep.process import quick_imports
+from cl_sweeps.sweep.launch.process import quick_imports
 
 
 class Hardware:

@@ -12,9 +12,9 @@ from joblib import cpu_count
 
 from cl_sweeps import __version__, metrics
 from cl_sweeps.files import atomic
-from cl_sweeps.sweep import model
-from cl_sweeps.sweep.jobs import Job
-from cl_sweeps.sweep.store import FORMAT, Run
+from cl_sweeps.predict import model
+from cl_sweeps.store.job import Job
+from cl_sweeps.store.layout import FORMAT, Run
 from cl_sweeps.training.blocks import uses_graphs
 from cl_sweeps.training.loop import TaskLoop
 

@@ -8,29 +8,29 @@ from dataclasses import replace
 from filelock import Timeout
 from omegaconf import DictConfig
 
+from cl_sweeps.config.composer import Composer
+from cl_sweeps.config.request import Request
 from cl_sweeps.errors import SettingError
-from cl_sweeps.settings import SweepOptions, validated
-from cl_sweeps.sweep import notices, tracking
-from cl_sweeps.sweep.composer import Composer, hydra_errors, plain
-from cl_sweeps.sweep.conditions import labels
+from cl_sweeps.store.job import Job
+from cl_sweeps.store.layout import Store
+from cl_sweeps.sweep import checks
+from cl_sweeps.sweep.console import notices
+from cl_sweeps.sweep.console.progress import Output, duration, watching
+from cl_sweeps.sweep.console.table import closing_table
 from cl_sweeps.sweep.hardware import Hardware
-from cl_sweeps.sweep.jobs import Job, JobList, compose_jobs, shared_overrides
-from cl_sweeps.sweep.launch import Launcher
-from cl_sweeps.sweep.progress import Output, duration, watching
-from cl_sweeps.sweep.signals import stopping_on_signals
-from cl_sweeps.sweep.store import Store
-from cl_sweeps.sweep.table import closing_table
+from cl_sweeps.sweep.jobs import JobList
+from cl_sweeps.sweep.launch.local import Launcher
+from cl_sweeps.sweep.launch.signals import stopping_on_signals
+from cl_sweeps.tracking import tracker as tracking
 
 
 def choose_launcher(master: DictConfig) -> tuple[type[Launcher], Hardware]:
-    if not master.hydra.sweeper._target_.endswith("BasicSweeper"):
-        raise SettingError("hydra/sweeper cannot be changed: a sweep is a grid, so that it can be checked and resumed.")
     launcher = master.hydra.launcher
     if launcher._target_.endswith(("JoblibLauncher", "BasicLauncher")):
         return Launcher, Hardware(None)
     if "submitit" not in launcher._target_:
         raise SettingError("This hydra/launcher is not supported. Choose from: joblib, basic, slurm, submitit_local.")
-    from cl_sweeps.sweep.cluster import Cluster, asks_for_gpu
+    from cl_sweeps.sweep.launch.cluster import Cluster, asks_for_gpu
 
     return Cluster, Hardware(asks_for_gpu(launcher))
 
@@ -39,16 +39,15 @@ class Sweep:
     """Constructing it validates every job's settings and data, and writes nothing to the store."""
 
     def __init__(self, composer: Composer, overrides: list[str], *, multirun: bool) -> None:
-        master = composer.load(shared_overrides(composer, overrides, multirun=multirun))
+        request = Request(composer, overrides, multirun=multirun)
+        master, self.options, self.multirun = request.master, request.options, request.multirun
         launcher, hardware = choose_launcher(master)
-        with hydra_errors():
-            self.options = validated(SweepOptions, {name: plain(master[name]) for name in SweepOptions.model_fields})
         self.store = Store(self.options.store)
-        self.listed = JobList(compose_jobs(composer, overrides, master), hardware)
+        self.listed = JobList(request.jobs, hardware)
         self.jobs = self.listed.jobs
         self.launcher = launcher(composer, master, self.options, self.jobs, hardware)
         self.runs = [self.store.run(job.name) for job in self.jobs]
-        self.labels = labels([job.plain() for job in self.jobs])
+        self.labels = self.listed.labels
         self.trained = 0
         self.console = Output()
 
@@ -67,15 +66,13 @@ class Sweep:
 
     def complete(self) -> bool:
         force = self.options.force
+        checks.stored_runs(self.listed, self.store, self.options)
         todo = [
             self.with_threads(job) for job, run in zip(self.jobs, self.runs, strict=True) if force or not run.finished
         ]
         for line in notices.opening(self.listed, todo, self.store, force=force):
             self.console.print(line)
         if todo:
-            for run in self.runs:
-                if run.finished and not force:
-                    run.result()  # or a damaged one would be found only by the closing table
             if not self.options.dry_run:
                 self.store.root.mkdir(parents=True, exist_ok=True)
                 tempfile.TemporaryFile(dir=self.store.root).close()

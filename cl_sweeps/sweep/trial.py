@@ -5,11 +5,11 @@ from typing import Any
 import torch
 
 from cl_sweeps.data.cache import load
-from cl_sweeps.data.scenario import make_scenario
+from cl_sweeps.data.scenarios.scenario import make_scenario
 from cl_sweeps.errors import SettingError
+from cl_sweeps.store.job import Job
+from cl_sweeps.store.layout import Run
 from cl_sweeps.sweep import record
-from cl_sweeps.sweep.jobs import Job
-from cl_sweeps.sweep.store import Run
 from cl_sweeps.training.components import create
 from cl_sweeps.training.device import running_on
 from cl_sweeps.training.learner import Learner

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from cl_sweeps.errors import TrainingError
 from cl_sweeps.seeds import derive
 from cl_sweeps.settings import Execution
+from cl_sweeps.training.cuda.graphs import Graphs
 from cl_sweeps.training.device import others_may_run, runs_alone, seed_torch
 from cl_sweeps.training.diagnostics import PROBE_EVERY
-from cl_sweeps.training.graphs import Graphs
 from cl_sweeps.training.plan import Plan
 from cl_sweeps.training.update import Update
 

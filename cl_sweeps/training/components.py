@@ -9,6 +9,7 @@ from hydra.utils import get_object
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from cl_sweeps.errors import SettingError
+from cl_sweeps.parts import path_of
 from cl_sweeps.settings import STRICT, explain
 
 
@@ -28,7 +29,7 @@ def keywords(factory: Callable[..., Any]) -> type[BaseModel]:
 
 def create(spec: dict[str, Any], setting: str, **given: Any) -> Any:
     """Call `spec["_target_"]` with the other entries of `spec`, and with `given`."""
-    factory = get_object(spec["_target_"])
+    factory = get_object(path_of(spec["_target_"]))
     arguments = {name: value for name, value in spec.items() if name != "_target_"}
     if not callable(factory):
         raise SettingError(f"{setting}._target_={spec['_target_']} must name a class or a function.")

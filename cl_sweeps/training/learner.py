@@ -14,7 +14,8 @@ from torch.optim import Optimizer
 from cl_sweeps.backbones.network import Network
 from cl_sweeps.data.augment import Augmenter
 from cl_sweeps.data.images import Dataset
-from cl_sweeps.data.scenario import Scenario
+from cl_sweeps.data.levels import prepare
+from cl_sweeps.data.scenarios.scenario import Scenario
 from cl_sweeps.errors import SettingError, TrainingError
 from cl_sweeps.memory import POLICIES, Memory
 from cl_sweeps.seeds import derive, generator
@@ -81,13 +82,16 @@ class Learner(LightningModule):
         for module in self.modules():
             if isinstance(module, nn.Conv2d):
                 module.weight.data = module.weight.data.clone(memory_format=torch.channels_last)
-        if (pixels := _uploaded.get((dataset.digest, device))) is None:
-            pixels = _uploaded[dataset.digest, device] = torch.from_numpy(dataset.pixels).to(device)
+        prepared = prepare(dataset, self.scenario.held_out)
+        if (pixels := _uploaded.get((prepared.key, device))) is None:
+            pixels = _uploaded[prepared.key, device] = torch.from_numpy(prepared.pixels).to(device)
         self.pixels = pixels
         self.labels = torch.from_numpy(self.scenario.labels).to(device)
         self.lr = torch.tensor(self.settings.lr, device=device)
         transform = self.settings.transform
-        mean, std = transform.mean or dataset.mean, transform.std or dataset.std
+        channels = self.shape[2]
+        mean = transform.mean or (prepared.mean if transform.standardise else [0.0] * channels)
+        std = transform.std or (prepared.std if transform.standardise else [1.0] * channels)
         self.augmenter = Augmenter(
             self.shape, pad=transform.pad, flip=transform.flip, mean=mean, std=std, device=device
         )

@@ -13,9 +13,9 @@ from torch.func import functional_call
 
 from cl_sweeps.backbones.network import Network, repeated_statistics
 from cl_sweeps.errors import TrainingError
-from cl_sweeps.training.lanes import Lanes
+from cl_sweeps.training.cuda.lanes import Lanes
+from cl_sweeps.training.cuda.working_weights import working_weights
 from cl_sweeps.training.plan import STREAM, Row, Shape
-from cl_sweeps.training.working_weights import working_weights
 
 if TYPE_CHECKING:
     from cl_sweeps.training.learner import Learner

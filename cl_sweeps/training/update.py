@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cl_sweeps.errors import SettingError
+from cl_sweeps.training.cuda.lanes import Lanes, side_streams
 from cl_sweeps.training.diagnostics import probe_step
-from cl_sweeps.training.lanes import Lanes, side_streams
 from cl_sweeps.training.plan import Row, Shape
 from cl_sweeps.training.step import EmptyBatch, Step
 from cl_sweeps.training.strategy import Term

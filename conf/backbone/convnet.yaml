@@ -1,2 +1,2 @@
-_target_: cl_sweeps.backbones.convnet.convnet
+_target_: convnet
 width: 16

@@ -1,2 +1,2 @@
-_target_: cl_sweeps.backbones.mlp.mlp
+_target_: mlp
 width: 100

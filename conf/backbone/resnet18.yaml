@@ -1,4 +1,4 @@
-_target_: cl_sweeps.backbones.resnet.resnet
+_target_: resnet
 depth: 18
 width: ${scale.resnet_width}
 init: ${benchmark.resnet_init}

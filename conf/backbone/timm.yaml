@@ -1,6 +1,6 @@
 # @package _global_
 backbone:
-  _target_: cl_sweeps.backbones.timm_models.timm_model
+  _target_: timm
   name: resnet18
   pretrained: false
   input_size: null # images are resized to this side; null is the model's own

@@ -1,4 +1,4 @@
-_target_: cl_sweeps.backbones.vit.vit
+_target_: vit
 width: 128
 depth: 6
 heads: 4

@@ -10,4 +10,4 @@ method:
   replay_size: {default: null, mnist: 128}
 strategies:
   agem:
-    _target_: cl_sweeps.strategies.agem.AveragedGem
+    _target_: agem

@@ -13,21 +13,21 @@ method:
   readout: average_mean
 strategies:
   replay:
-    _target_: cl_sweeps.strategies.strong_replay.StrongReplay
+    _target_: strong_replay
     strong_share: 0.5
   adjust:
-    _target_: cl_sweeps.strategies.logit_adjustment.LogitAdjustment
+    _target_: logit_adjustment
     strength: 1
   cosine:
-    _target_: cl_sweeps.strategies.cosine_head.UseCosineHead
+    _target_: cosine_head
     scale: 8
   distill:
-    _target_: cl_sweeps.strategies.lwf.LearningWithoutForgetting
+    _target_: lwf
     weight: ${method.lambda}
     temperature: 2
     seen_only: false
     warm_up: false
   average:
-    _target_: cl_sweeps.strategies.weight_average.WeightAverage
+    _target_: weight_average
     horizon: 0.2
     scale: 10

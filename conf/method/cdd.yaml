@@ -11,7 +11,7 @@ method:
   replay_size: {default: 256, quick: 32, small: 32}
 strategies:
   cdd:
-    _target_: cl_sweeps.strategies.cdd.CentroidDistances
+    _target_: cdd
     weight: ${method.lambda}
     feature_weight: 1
     scale: 24

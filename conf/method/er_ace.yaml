@@ -10,7 +10,7 @@ method:
   lr: {default: null, cifar10: 0.03, cifar100: 0.03}
 strategies:
   asymmetric:
-    _target_: cl_sweeps.strategies.asymmetric_loss.AsymmetricLoss
+    _target_: asymmetric_loss
   replay:
     weight: 1
     from_task: 2

@@ -5,7 +5,7 @@ method:
   lr: {default: null, quick: 0.01, mnist: 0.03, cifar10: 0.03}
 strategies:
   ewc:
-    _target_: cl_sweeps.strategies.ewc.OnlineEwc
+    _target_: ewc
     weight: ${method.lambda}
     decay: 1
     cap: true

@@ -18,9 +18,9 @@ method:
   traits: [no_draws, fresh_network]
 strategies:
   gdumb:
-    _target_: cl_sweeps.strategies.gdumb.GDumb
+    _target_: gdumb
     floor: 0.01
   cutmix:
-    _target_: cl_sweeps.strategies.cutmix.CutMix
+    _target_: cutmix
     probability: 0.5
     alpha: 1

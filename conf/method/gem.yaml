@@ -10,5 +10,5 @@ method:
   traits: [no_draws]
 strategies:
   gem:
-    _target_: cl_sweeps.strategies.gem.Gem
+    _target_: gem
     margin: {default: 0.5, mnist: {200: 1, 500: 0.5}}

@@ -15,5 +15,5 @@ method:
   traits: [no_draws]
 strategies:
   distill:
-    _target_: cl_sweeps.strategies.sigmoid_distillation.SigmoidDistillation
+    _target_: sigmoid_distillation
     weight: ${method.lambda}

@@ -7,7 +7,7 @@ method:
     weight_decay: {default: null, mnist: 0.001, cifar10: 0.001, cifar100: 0.0005}
 strategies:
   lwf:
-    _target_: cl_sweeps.strategies.lwf.LearningWithoutForgetting
+    _target_: lwf
     weight: ${method.lambda}
     temperature: 2
     seen_only: true

@@ -11,7 +11,7 @@ method:
   traits: [no_head]
 strategies:
   npcl:
-    _target_: cl_sweeps.strategies.npcl.Npcl
+    _target_: npcl
     width: {default: 128, quick: 32}
     passes: {default: 15, quick: 5}
     dropout: 0.25

@@ -12,6 +12,6 @@ method:
   traits: [no_head]
 strategies:
   scr:
-    _target_: cl_sweeps.strategies.scr.ContrastiveReplay
+    _target_: scr
     temperature: 0.1
     review: true

@@ -5,7 +5,7 @@ method:
   lr: {default: null, quick: 0.01, mnist: 0.1, cifar10: 0.03}
 strategies:
   si:
-    _target_: cl_sweeps.strategies.si.SynapticIntelligence
+    _target_: si
     weight: ${method.lambda}
     damping: {default: 1, quick: 0.001, mnist: 0.9}
     clip: 1

@@ -10,19 +10,19 @@ method:
   lr: {default: null, cifar10: 0.03, cifar100: 0.03}
 strategies:
   dark:
-    _target_: cl_sweeps.strategies.logit_rewriting.LogitRewriting
+    _target_: logit_rewriting
     weight: ${method.lambda}
     attenuation: 0.85 # gamma
   separated:
-    _target_: cl_sweeps.strategies.separated_softmax.SeparatedSoftmax
+    _target_: separated_softmax
     replay_weight: {default: 1, cifar100: {500: 0.8, 2000: 0.9}} # beta
   future:
-    _target_: cl_sweeps.strategies.future_heads.FutureHeads
+    _target_: future_heads
     weight: 0.05 # lambda
     temperature: 5
     views: {default: 2, cifar10: 4}
     draw_size: 64
   margins:
-    _target_: cl_sweeps.strategies.logit_margins.LogitMargins
+    _target_: logit_margins
     weight: {default: 0.01, cifar100: {500: 0.001, 2000: 0.01}} # eta
     margin: {default: 0.5, cifar100: {500: 0.7, 2000: 0.2}} # m

@@ -1,3 +1,3 @@
 # @package strategies.dark
-_target_: cl_sweeps.strategies.dark_experience.DarkExperience
+_target_: dark_experience
 weight: ${method.lambda}

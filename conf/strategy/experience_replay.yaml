@@ -1,2 +1,2 @@
 # @package strategies.replay
-_target_: cl_sweeps.strategies.replay.ExperienceReplay
+_target_: experience_replay

@@ -1,5 +1,5 @@
 # @package strategies.projection
-_target_: cl_sweeps.strategies.feature_projection.FeatureProjection
+_target_: feature_projection
 weight: ???
 logit_weight: ???
 joint_pass: false

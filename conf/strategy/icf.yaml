@@ -1,5 +1,5 @@
 # @package strategies.icf
-_target_: cl_sweeps.strategies.icf.CentroidRepulsion
+_target_: icf
 weight: ???
 margin: null
 spare_own: false

@@ -1,4 +1,4 @@
 # @package strategies.replay
-_target_: cl_sweeps.strategies.labelled_replay.LabelledReplay
+_target_: labelled_replay
 weight: ???
 from_task: 1

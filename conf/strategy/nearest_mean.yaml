@@ -1,2 +1,2 @@
 # @package strategies.nearest_mean
-_target_: cl_sweeps.strategies.nearest_mean.NearestMean
+_target_: nearest_mean

@@ -1,5 +1,5 @@
 # @package strategies.semantic
-_target_: cl_sweeps.strategies.semantic_memories.SemanticMemories
+_target_: semantic_memories
 weight: {default: 0.15, mnist: 2, gcil_longtail: 0.1}
 plastic_rate:
   default: 0.9

@@ -1,2 +1,2 @@
 # @package strategies.replay
-_target_: cl_sweeps.strategies.replay.TrainOnMemory
+_target_: train_on_memory

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import RECIPES, Recorder, learner_inside, train
+from commands import RECIPES
+from helpers import Recorder, learner_inside, train
 
 from cl_sweeps.training.update import Update
 

@@ -1,0 +1,1 @@
+"""Images and labels, from the forms that people keep them in."""

@@ -1,0 +1,1 @@
+"""Ways to deal a data set out into tasks."""

@@ -1,0 +1,52 @@
+"""Which images are trained on and which are held out, and the order of the classes."""
+
+import numpy as np
+
+from cl_sweeps.data.images import Images
+from cl_sweeps.errors import SettingError
+from cl_sweeps.seeds import generator
+from cl_sweeps.settings import Stream
+
+
+def by_class(indices: np.ndarray, labels: np.ndarray, classes: int) -> list[np.ndarray]:
+    """`indices` grouped by label, each group in its given order."""
+    ends = np.bincount(labels[indices], minlength=classes).cumsum()
+    return np.split(indices[np.argsort(labels[indices], kind="stable")], ends[:-1])
+
+
+def split_images(images: Images, stream: Stream) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Training indices and held-out ones. The split depends on `split_seed` alone, so all runs share it."""
+
+    def hold_out(groups: list[np.ndarray], share: float, name: str) -> list[np.ndarray]:
+        rng = generator(stream.split_seed, name)
+        taken = []
+        for group, label in zip(groups, images.classes, strict=True):
+            if len(group) < 2:
+                raise SettingError(
+                    f"Class {label!r} has too few images to hold out a {name} image. Add some to data.path."
+                )
+            taken.append(rng.permutation(group)[: np.clip(round(share * len(group)), 1, len(group) - 1)])
+        held_out[name] = np.sort(np.concatenate(taken))
+        return [np.setdiff1d(group, held) for group, held in zip(groups, taken, strict=True)]
+
+    held_out = {"test": np.arange(images.train_count, len(images.labels))}
+    groups = by_class(np.arange(images.train_count), images.labels, len(images.classes))
+    if not len(held_out["test"]):
+        groups = hold_out(groups, stream.test_share, "test")
+    for split, parts in (("training", groups), ("test", by_class(held_out["test"], images.labels, len(groups)))):
+        if empty := [name for name, part in zip(images.classes, parts, strict=True) if not len(part)]:
+            raise SettingError(f"Class {empty[0]!r} has no {split} images in data.path. Add some, or remove the class.")
+    groups = [group[: stream.keep_per_class or max(1, round(stream.keep * len(group)))] for group in groups]
+    if stream.validation:
+        groups = hold_out(groups, float(stream.validation), "validation")
+    return np.sort(np.concatenate(groups)), held_out
+
+
+def class_order(setting: int | list[int] | None, classes: int) -> np.ndarray:
+    if setting is None:
+        return np.arange(classes)
+    if isinstance(setting, int):
+        return generator(setting, "class_order").permutation(classes)
+    if sorted(setting) != list(range(classes)):
+        raise SettingError(f"class_order={setting} must list each class from 0 to {classes - 1} once.")
+    return np.array(setting)

@@ -1,0 +1,1 @@
+"""Strategy classes that exist only in a notebook or a script."""

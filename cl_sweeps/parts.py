@@ -1,0 +1,37 @@
+"""The parts that ship with the package, by their stable names. Any other part is named by its dotted path."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+PACKAGE = Path(__file__).resolve().parent
+CORE = "core"
+
+
+@dataclass(frozen=True)
+class Part:
+    kind: str  # core, strategy, backbone or memory
+    revision: int
+    path: str = ""  # of its class or function, inside the package
+
+
+@cache
+def shipped() -> dict[str, Part]:
+    kinds = yaml.safe_load((PACKAGE / "parts.yaml").read_bytes())
+    return {name: Part(kind, **fields) for kind, parts in kinds.items() for name, fields in parts.items()}
+
+
+def names(kind: str) -> list[str]:
+    return [name for name, part in shipped().items() if part.kind == kind]
+
+
+def path_of(name: str) -> str:
+    """The dotted path to import a part from."""
+    return f"cl_sweeps.{shipped()[name].path}" if name in shipped() else name
+
+
+def name_of(path: str) -> str:
+    """The inverse of `path_of`."""
+    return next((name for name in shipped() if path_of(name) == path), path)

@@ -1,0 +1,1 @@
+"""The results folder: its layout, what names a run, and its formats."""

@@ -1,0 +1,55 @@
+"""iCaRL's loss (Rebuffi et al., CVPR 2017), as in classic Mammoth. With no exemplars it is LwF.MC.
+
+    L = ( Σ over current columns of BCE(f(x), one-hot y) + weight·Σ over past columns of BCE(f(x), sigmoid(f_old(x))) )
+        / the number of seen columns,    averaged over rows
+
+f_old is the network at the end of the previous task, in eval mode. The paper has no weight, which is to say 1. The
+division makes gradients small, hence the large learning rates.
+
+Departure: the herding and the nearest-mean readout that go with this loss use unit-length features, as current
+Mammoth does. Classic Mammoth uses raw ones.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from cl_sweeps.settings import NonNegative
+from cl_sweeps.strategies.shared.requirements import require_disjoint_tasks
+from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.step import Step
+from cl_sweeps.training.strategy import Strategy, Term
+
+
+class SigmoidDistillation(Strategy):
+    capturable = True
+
+    def __init__(self, weight: NonNegative) -> None:
+        super().__init__()
+        self.weight = weight
+
+    def build(self, learner: Learner) -> None:
+        require_disjoint_tasks(learner)
+        self.teacher = learner.network.frozen_copy(batch_statistics=False)
+
+    def terms(self, learner: Learner) -> dict[str, Term]:
+        terms = {"ce": Term(self.classification, replaces=True, concurrent=True)}
+        if learner.task.number > 1:
+            terms["distill"] = Term(self.distillation, self.weight, concurrent=True)
+        return terms
+
+    def classification(self, step: Step) -> Tensor:
+        labels, current = step.batch().labels, step.task.current
+        one_hot = labels[:, None] == torch.arange(current.start, current.stop, device=labels.device)
+        return binary_loss(step, current, one_hot.float())
+
+    def distillation(self, step: Step) -> Tensor:
+        return binary_loss(step, step.task.past, step.forward(network=self.teacher).logits[:, step.task.past].sigmoid())
+
+    def end_task(self, learner: Learner) -> None:
+        self.teacher.load_state_dict(learner.network.state_dict())
+
+
+def binary_loss(step: Step, columns: slice, targets: Tensor) -> Tensor:
+    total = F.binary_cross_entropy_with_logits(step.forward().logits[:, columns], targets, reduction="sum")
+    return total / (len(targets) * step.task.seen.stop)

@@ -1,0 +1,1 @@
+"""Heads, and further ways to predict."""

@@ -1,0 +1,45 @@
+"""Ways to drive the product from a test as a user would, and to make a job from settings."""
+
+import json
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from cl_sweeps.config.composer import CONF, Composer
+from cl_sweeps.sweep.hardware import Hardware
+from cl_sweeps.sweep.jobs import JobList
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "cl_sweeps"]
+METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml"))
+ADDONS = sorted(path.stem for path in (CONF / "addon").glob("*.yaml") if path.stem != "none")
+RECIPES = [f"method={method}" for method in METHODS] + [f"method=er addon={addon}" for addon in ADDONS]
+
+
+def reference(name):
+    """A file of values from the papers' code, which is not part of the project."""
+    path = ROOT.parent / "shared" / name
+    if not path.exists():
+        pytest.skip(f"the reference file ../shared/{name} is absent")
+    return path
+
+
+def cli(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
+
+
+def results(store):
+    return [json.loads(path.read_text()) for path in sorted(Path(store).glob("runs/*/result.json"))]
+
+
+@cache
+def composer():
+    return Composer()
+
+
+def make_job(*overrides):
+    (overrides,) = composer().expand(list(overrides))
+    return JobList([composer().compose(overrides)], Hardware(None)).jobs[0]

@@ -1,0 +1,95 @@
+"""Finished runs as models, with the example add-on on every method."""
+
+from functools import cache
+
+import commands
+import helpers
+import numpy as np
+import pytest
+from commands import METHODS, ROOT, make_job
+from helpers import same_state, train
+from sample_data import save
+
+import cl_sweeps
+from cl_sweeps import SettingError
+from cl_sweeps.config.composer import Composer
+from cl_sweeps.data import cache as data_cache
+from cl_sweeps.store.layout import Run
+from cl_sweeps.sweep import trial
+
+
+@cache
+def with_examples():
+    return Composer(ROOT / "examples")
+
+
+@pytest.fixture
+def examples(monkeypatch):
+    monkeypatch.setattr(commands, "composer", with_examples)
+
+
+@pytest.fixture
+def short(tiny, tmp_path):
+    return [*tiny, "method=er", "tasks=2", "epochs=1", "workers=1", f"store={tmp_path / 'store'}"]
+
+
+def trained(folder, *settings):
+    """A finished run, its test images and their stored logits."""
+    job, run = make_job(*settings), Run(folder)
+    trial.train(job, run, "cpu", lambda row, share: None)
+    dataset = data_cache.load(job.source)
+    with np.load(run.logits) as stored:
+        return run, dataset.pixels[dataset.train_count :], stored["logits"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_example_goes_on_any_method_and_its_model_loads(tiny, examples, method, tmp_path, monkeypatch):
+    run, images, logits = trained(tmp_path, *tiny, f"method={method}", "addon=anchor", "tasks=2", "diagnostics_every=1")
+    logged = {name for row in run.read("history")["rows"] for name in row}
+    assert ({"loss/anchor", "grad_norm/anchor"} <= logged) == (method != "joint")
+    monkeypatch.setattr(data_cache, "open_entry", None)
+    assert np.array_equal(cl_sweeps.load(tmp_path).logits(images), logits)
+
+
+@pytest.mark.parametrize("readout", ["nearest_mean", "second_pass"])
+def test_a_model_keeps_its_readout_and_reads_files(tiny, readout, tmp_path):
+    _, images, logits = trained(tmp_path, *tiny, "method=ider", "tasks=2", "class_order=3", f"readout={readout}")
+    model = cl_sweeps.load(tmp_path)
+    files = [tmp_path / f"{i}.png" for i in range(len(images))]
+    for file, image in zip(files, images, strict=True):
+        save(file, image.repeat(3, axis=2))
+    assert np.array_equal(model.logits(files), logits)
+    assert model.predict(images[..., 0]) == [model.classes[output] for output in logits.argmax(axis=1)]
+    for wrong in (images / 255, images[0], images[:0]):
+        with pytest.raises(SettingError, match="images"):
+            model.logits(wrong)
+    with pytest.raises(SettingError, match="missing or damaged"):
+        cl_sweeps.load(tmp_path / "nothing")
+
+
+def test_a_pretrained_model_loads_without_a_download(tiny, tmp_path, monkeypatch):
+    timm = pytest.importorskip("timm")
+    asked, create = [], timm.create_model
+
+    def without_weights(name, pretrained, **options):
+        asked.append(pretrained)
+        return create(name, **options)
+
+    monkeypatch.setattr(timm, "create_model", without_weights)
+    backbone = ["backbone=timm", "backbone.name=test_resnet", "backbone.input_size=32", "backbone.pretrained=true"]
+    _, images, logits = trained(tmp_path, *(item for item in tiny if "backbone" not in item), *backbone, "tasks=1")
+    assert np.array_equal(cl_sweeps.load(tmp_path).logits(images), logits)
+    assert asked == [True, False]
+
+
+def test_the_example_resumes_and_can_be_captured(tiny, examples, tmp_path, monkeypatch):
+    helpers.check_resume([*tiny, "method=er", "addon=anchor"], tmp_path)
+    helpers.check_capture(tiny, "method=er addon=anchor", monkeypatch)
+
+
+def test_the_example_at_weight_zero_is_the_base_method(short, examples):
+    base, off, on = (
+        train(*short, *more).learner.network for more in ([], ["addon=anchor", "lambda=0"], ["addon=anchor"])
+    )
+    assert same_state(base, off)
+    assert not same_state(base, on)

@@ -1,0 +1,106 @@
+"""Promises that hold for each file under conf/method and conf/addon."""
+
+import resource
+
+import pytest
+import torch
+from commands import RECIPES
+from helpers import (
+    check_capture,
+    check_resume,
+    make_learner,
+    outcome,
+    same_state,
+    train,
+)
+
+from cl_sweeps.training import checkpoint
+from cl_sweeps.training.blocks import capturable
+
+EAGER = {"method=gem", "method=npcl"}
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_resume_is_exact(tiny, recipe, tmp_path):
+    check_resume([*tiny, *recipe.split(), "optimizer.momentum=0.5", "lr=0.02"], tmp_path)
+
+
+def test_resume_keeps_an_optimizer_that_spans_tasks(tiny, tmp_path):
+    check_resume(
+        [*tiny, "optimizer.name=adam", "optimizer.restart=false", "optimizer.milestones=[0.7]", "lr=0.01"], tmp_path
+    )
+
+
+def test_a_damaged_checkpoint_starts_its_run_again(tiny, tmp_path):
+    path = tmp_path / "checkpoint.pt"
+    unbroken = train(*tiny, checkpoint=path)
+    whole = path.read_bytes()
+    middle = whole.index(unbroken.learner.strategy["icf"].centroids[0].numpy().tobytes())
+    for damaged in (whole[: len(whole) // 2], b"", whole[:middle] + bytes(8) + whole[middle + 8 :]):
+        path.write_bytes(damaged)
+        assert not checkpoint.is_whole(path)
+        assert same_state(train(*tiny, checkpoint=path).learner, unbroken.learner)
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_watching_a_run_does_not_change_it(tiny, recipe, monkeypatch):
+    plain = train(*tiny, *recipe.split(), "diagnostics_every=0")
+    monkeypatch.setattr("cl_sweeps.training.blocks.BLOCK_STEPS", 2)
+    watched = train(*tiny, *recipe.split(), "diagnostics_every=1", "eval_every=1")
+    assert any(name.startswith("grad_norm/") for row in watched.progress.history for name in row)
+    assert same_state(watched.learner, plain.learner)
+    assert watched.progress.scores == plain.progress.scores
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_steps_can_be_captured(tiny, recipe, monkeypatch):
+    if recipe in EAGER:
+        assert not capturable(make_learner(*tiny, *recipe.split()))
+    else:
+        check_capture(tiny, recipe, monkeypatch)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("recipe", [recipe for recipe in RECIPES if recipe not in EAGER])
+def test_graphs_equal_eager_steps(tiny, recipe):
+    settings = [*tiny, *recipe.split(), "device=cuda", "epochs=4", "batch_size=12", "optimizer.milestones=[0.6]"]
+    eager = train(*settings, "graphs=false")
+    graphed = train(*settings, "graphs=true")
+    assert same_state(graphed.learner.network, eager.learner.network)
+    assert outcome(graphed) == outcome(eager)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_resume_is_exact_on_a_gpu(tiny, recipe, tmp_path):
+    check_resume([*tiny, *recipe.split(), "device=cuda", "graphs=true", "epochs=3", "batch_size=12"], tmp_path)
+
+
+@pytest.mark.gpu
+def test_adam_graphs_equal_eager_steps_on_a_resnet(tiny, tmp_path):
+    settings = [*tiny, "backbone=resnet18", "backbone.width=16", "device=cuda", "epochs=3", "batch_size=12"]
+    settings += ["optimizer.name=adam", "optimizer.restart=false", "lr=0.001"]
+    assert same_state(train(*settings, "graphs=true").learner, train(*settings, "graphs=false").learner)
+    check_resume([*settings, "graphs=true"], tmp_path)
+
+
+def test_a_large_checkpoint_waits_until_it_is_worth_writing(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "BYTES_PER_SECOND", 1)
+    path = tmp_path / "checkpoint.pt"
+    train(*tiny, "checkpoint_seconds=3600", checkpoint=path)
+    assert not path.exists()
+    train(*tiny, "checkpoint_seconds=0", checkpoint=path)
+    assert checkpoint.is_whole(path)
+
+
+def test_a_write_that_runs_out_of_room_says_so_and_keeps_the_old_file(tmp_path):
+    path = tmp_path / "checkpoint.pt"
+    checkpoint.save_tensors(path, {"small": torch.zeros(1)})
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            checkpoint.save_tensors(path, {"large": torch.zeros(10**6)})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(torch.load(path, weights_only=True)) == ["small"]
