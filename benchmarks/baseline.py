@@ -18,6 +18,7 @@ from torchvision import transforms
 
 from benchmarks.networks import Classifier
 from cl_sweeps.data.cache import load
+from cl_sweeps.data.levels import prepare
 from cl_sweeps.data.scenarios.scenario import make_scenario
 from cl_sweeps.settings import Settings, Source
 
@@ -64,7 +65,8 @@ class Problem:
         self.classes = len(self.scenario.classes)
         self.shape = self.dataset.pixels.shape[1:]
         options = settings.transform
-        normalise = transforms.Normalize(options.mean or self.dataset.mean, options.std or self.dataset.std)
+        self.prepared = prepare(self.dataset, self.scenario.held_out)
+        normalise = transforms.Normalize(options.mean or self.prepared.mean, options.std or self.prepared.std)
         crop = [transforms.RandomCrop(self.shape[:2], padding=options.pad)] if options.pad else []
         flip = [transforms.RandomHorizontalFlip()] if options.flip else []
         self.augment = transforms.Compose([*crop, *flip, transforms.ToTensor(), normalise])
@@ -72,7 +74,7 @@ class Problem:
 
     def pictures(self, indices: np.ndarray, *, augment: bool, originals: bool = False) -> Pictures:
         transform = self.augment if augment else self.normalise
-        return Pictures(self.dataset.pixels[indices], self.scenario.labels[indices], transform, originals=originals)
+        return Pictures(self.prepared.pixels[indices], self.scenario.labels[indices], transform, originals=originals)
 
     def test_set(self, labels: slice) -> Pictures:
         indices = self.scenario.held_out["test"]

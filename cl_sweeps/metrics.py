@@ -59,10 +59,15 @@ def score(
     disjoint = list(test_sets) == list(blocks[: len(test_sets)])
     counts, confidences, hits = reliability(confidence, correct)
     class_share = probabilities.mean(axis=0)
+    test_counts = np.bincount(labels, minlength=max(classes.stop for classes in test_sets))
+    tested = test_counts > 0
+    recalls = np.bincount(labels, correct, len(test_counts))[tested] / test_counts[tested]
     return {
         "accuracies": [float(100 * correct[rows].mean()) for rows in members],
         "task_il_accuracies": [float(100 * found.mean()) for found in within_task] if disjoint else None,
         "seen_accuracy": float(100 * correct.mean()),
+        "balanced_accuracy": float(100 * recalls.mean()),
+        "test_counts": test_counts.tolist(),
         "ece": float(np.mean([ece(confidence[rows], correct[rows]) for rows in members])),
         "ece_pooled": ece(confidence, correct),
         "nll": float(-log_probabilities[true_class].mean()),

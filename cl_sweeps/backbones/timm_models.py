@@ -3,7 +3,10 @@
 Dropout, stochastic depth and fused attention are turned off, so that steps are reproducible and can be captured.
 """
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from typing import Annotated, Any
 
 import torch
@@ -50,20 +53,57 @@ def timm_model(
     return Network(nn.Sequential(adapter, first), second, **sizes).train()
 
 
-def create(name: str, pretrained: bool, input_size: int | None) -> Any:
+@cache
+def input_side(name: str, input_size: int | None) -> int:
+    """The side of the images that the model reads."""
+    if input_size:
+        return input_size
+    with loading(name) as timm:
+        if config := timm.models.get_pretrained_cfg(name):
+            return max(config.input_size[1:])
+    with torch.random.fork_rng(devices=[]):  # a name such as hf-hub:owner/model, or one that does not exist
+        return max(create(name, False, None).pretrained_cfg["input_size"][1:])
+
+
+@cache
+def weights_digest(name: str) -> str:
+    """A digest of the model's pretrained weights. They are downloaded unless the hub's cache has them."""
+    with loading(name) as timm, torch.random.fork_rng(devices=[]):
+        config = timm.models.get_pretrained_cfg(name)
+        if config and config.hf_hub_id and not config.custom_load:  # this spares building the model
+            file = {"filename": config.hf_hub_filename} if config.hf_hub_filename else {}
+            weights = timm.models.load_state_dict_from_hf(config.hf_hub_id, **file)
+        else:
+            torch.default_generator.manual_seed(0)
+            weights = timm.create_model(name, pretrained=True, num_classes=0).state_dict()
+    digest = hashlib.sha256()
+    for key in sorted(weights):
+        digest.update(key.encode())
+        digest.update(weights[key].reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+@contextmanager
+def loading(name: str) -> Iterator[Any]:
+    """Give the timm package, and turn whatever goes wrong in it into one line."""
     try:
         import timm
     except ModuleNotFoundError:
         raise SettingError("backbone=timm needs the timm package. Install it with: pip install timm") from None
     try:
-        config = timm.models.get_pretrained_cfg(name)
-        resized: dict[str, Any] = {"img_size": input_size} if input_size and config and config.fixed_input_size else {}
-        model = timm.create_model(name, pretrained=pretrained, num_classes=0, **resized)
+        yield timm
     except Exception as error:  # timm, the hub and its HTTP client each have errors of their own
         raise SettingError(
             f"backbone.name={name} could not be loaded ({' '.join(str(error).split())}). timm.list_models() has the "
             "names. Pretrained weights need a network connection once, or a filled Hugging Face cache."
         ) from None
+
+
+def create(name: str, pretrained: bool, input_size: int | None) -> Any:
+    with loading(name) as timm:
+        config = timm.models.get_pretrained_cfg(name)
+        resized: dict[str, Any] = {"img_size": input_size} if input_size and config and config.fixed_input_size else {}
+        model = timm.create_model(name, pretrained=pretrained, num_classes=0, **resized)
     for layer in model.modules():
         if isinstance(layer, nn.Dropout):
             layer.p = 0.0

@@ -19,7 +19,17 @@ from cl_sweeps.training.blocks import uses_graphs
 from cl_sweeps.training.loop import TaskLoop
 
 HEADLINE = ("method", "addon", "lambda", "seed", "buffer", "memory", "benchmark", "scale", "readout")
-PER_READOUT = ("final_accuracy", "task_il_accuracy", "forgetting", "ece", "ece_pooled", "nll", "brier")
+PER_READOUT = (
+    "final_accuracy",
+    "seen_accuracy",
+    "balanced_accuracy",
+    "task_il_accuracy",
+    "forgetting",
+    "ece",
+    "ece_pooled",
+    "nll",
+    "brier",
+)
 
 
 def weights_sha256(network: torch.nn.Module) -> str:

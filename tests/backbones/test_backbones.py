@@ -7,7 +7,7 @@ import torch
 from helpers import Recorder, learner_inside, make_learner, needs_the_host, same_state, train
 from torch.nn import functional as F
 
-from cl_sweeps.backbones.timm_models import timm_model
+from cl_sweeps.backbones.timm_models import input_side, timm_model, weights_digest
 from cl_sweeps.backbones.vit import Block, vit
 from cl_sweeps.errors import SettingError
 
@@ -121,6 +121,26 @@ def test_a_missing_timm_is_named(tiny, monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
     with pytest.raises(SettingError, match="pip install timm"):
         make_learner(*settings)
+
+
+def test_a_timm_models_input_side_is_its_own_unless_given():
+    pytest.importorskip("timm")
+    assert [input_side("resnet18", None), input_side("test_vit", None), input_side("resnet18", 48)] == [224, 160, 48]
+    with pytest.raises(SettingError, match="resnet19 could not be loaded"):
+        input_side("resnet19", None)
+
+
+def test_the_digest_of_pretrained_weights_follows_their_values(monkeypatch):
+    timm = pytest.importorskip("timm")
+    weights = {"fc.weight": torch.zeros(2, 2), "steps": torch.tensor(1)}
+    monkeypatch.setattr(timm.models, "load_state_dict_from_hf", lambda *_, **__: weights)
+    digest = weights_digest.__wrapped__
+    before = digest("resnet18.a1_in1k")
+    assert digest("resnet18.a1_in1k") == before
+    weights["fc.weight"][0, 1] = 1e-9
+    assert digest("resnet18.a1_in1k") != before
+    with pytest.raises(SettingError, match="resnet19 could not be loaded"):
+        digest("resnet19")
 
 
 def test_pretrained_weights_are_timms():
