@@ -28,6 +28,15 @@ from cl_sweeps.training.update import Update
 AUTHORS = json.loads(Path(__file__).with_name("authors_values.json").read_text())
 
 
+@pytest.fixture(autouse=True)
+def without_onednn(monkeypatch):
+    """oneDNN miscomputes the gradient of a strided 1×1 convolution with as few channels as these, on some processors.
+
+    See github.com/uxlfoundation/oneDNN/issues/6035.
+    """
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+
+
 @pytest.fixture(scope="module")
 def narrow_resnet(tmp_path_factory):
     """Settings for the authors' network at width 4, on the synthetic images, normalised as by the ICF authors."""
