@@ -70,14 +70,17 @@ class Scene:
 
     def waiting(self, count):
         """The ids of the processes that were ordered to wait, once there are `count`."""
-        wait_until(lambda: len(list(self.folder.glob("waiting-*"))) >= count)
+        wait_until(lambda: len(list(self.folder.glob("waiting-*"))) >= count or self.process.poll() is not None)
+        assert self.process.poll() is None, self.process.stdout.read()
         return [int(path.name.split("-")[1]) for path in self.folder.glob("waiting-*")]
 
     @contextmanager
     def command(self, *settings):
-        arguments = [sys.executable, "-m", "cl_sweeps", "-m", "--config-dir", str(TESTS), *self.settings, *settings]
+        arguments = [sys.executable, "-m", "cl_sweeps", "-m", *self.settings, *settings]
+        paths = os.pathsep.join([str(TESTS), str(TESTS.parent)])
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "start_new_session": True}
-        with subprocess.Popen(arguments, **options) as process:
+        with subprocess.Popen(arguments, env=os.environ | {"PYTHONPATH": paths}, **options) as process:
+            self.process = process
             try:
                 yield process
             finally:
@@ -86,7 +89,7 @@ class Scene:
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 120
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)

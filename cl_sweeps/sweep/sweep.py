@@ -1,38 +1,27 @@
 """One command, from its overrides to its closing table."""
 
 import shlex
-import tempfile
 from contextlib import suppress
 from dataclasses import replace
 
 from filelock import Timeout
-from omegaconf import DictConfig
 
-from cl_sweeps.config.composer import Composer
+from cl_sweeps.config.composer import Composer, hydra_errors, plain
 from cl_sweeps.config.request import Request
 from cl_sweeps.errors import SettingError
+from cl_sweeps.files import require_locks
 from cl_sweeps.store.job import Job
 from cl_sweeps.store.layout import Store
 from cl_sweeps.sweep import checks
 from cl_sweeps.sweep.console import notices
 from cl_sweeps.sweep.console.progress import Output, duration, watching
 from cl_sweeps.sweep.console.table import closing_table
-from cl_sweeps.sweep.hardware import Hardware
 from cl_sweeps.sweep.jobs import JobList
 from cl_sweeps.sweep.launch.local import Launcher
+from cl_sweeps.sweep.launch.options import LauncherOptions
 from cl_sweeps.sweep.launch.signals import stopping_on_signals
+from cl_sweeps.sweep.launch.worker import Worker
 from cl_sweeps.tracking import tracker as tracking
-
-
-def choose_launcher(master: DictConfig) -> tuple[type[Launcher], Hardware]:
-    launcher = master.hydra.launcher
-    if launcher._target_.endswith(("JoblibLauncher", "BasicLauncher")):
-        return Launcher, Hardware(None)
-    if "submitit" not in launcher._target_:
-        raise SettingError("This hydra/launcher is not supported. Choose from: joblib, basic, slurm, submitit_local.")
-    from cl_sweeps.sweep.launch.cluster import Cluster, asks_for_gpu
-
-    return Cluster, Hardware(asks_for_gpu(launcher))
 
 
 class Sweep:
@@ -40,12 +29,12 @@ class Sweep:
 
     def __init__(self, composer: Composer, overrides: list[str], *, multirun: bool) -> None:
         request = Request(composer, overrides, multirun=multirun)
-        master, self.options, self.multirun = request.master, request.options, request.multirun
-        launcher, hardware = choose_launcher(master)
+        self.options, self.multirun = request.options, request.multirun
         self.store = Store(self.options.store)
-        self.listed = JobList(request.jobs, hardware)
+        self.launcher = make_launcher(request, overrides, self.store)
+        self.listed = JobList(request.jobs, self.launcher.hardware)
         self.jobs = self.listed.jobs
-        self.launcher = launcher(composer, master, self.options, self.jobs, hardware)
+        self.launcher.share_out(self.jobs)
         self.runs = [self.store.run(job.name) for job in self.jobs]
         self.labels = self.listed.labels
         self.trained = 0
@@ -70,12 +59,12 @@ class Sweep:
         todo = [
             self.with_threads(job) for job, run in zip(self.jobs, self.runs, strict=True) if force or not run.finished
         ]
-        for line in notices.opening(self.listed, todo, self.store, force=force):
+        for line in (*self.launcher.hardware.notices(), *notices.opening(self.listed, todo, self.store, force=force)):
             self.console.print(line)
         if todo:
             if not self.options.dry_run:
                 self.store.root.mkdir(parents=True, exist_ok=True)
-                tempfile.TemporaryFile(dir=self.store.root).close()
+                require_locks(self.store.root)
             self.launcher.check(todo)
         if self.options.dry_run:
             self.list_jobs(todo)
@@ -152,3 +141,18 @@ class Sweep:
                 f"W&B runs are stored offline. To upload them: wandb sync {shlex.quote(str(self.store.root / 'wandb'))}"
             )
         return not unfinished
+
+
+def make_launcher(request: Request, overrides: list[str], store: Store) -> Launcher:
+    with hydra_errors():
+        options = LauncherOptions.read(plain(request.master.hydra.launcher), overrides)
+    worker = Worker(store, request.import_paths, request.options.wandb)
+    if options.kind == "slurm":  # submitit is imported only for a cluster
+        from cl_sweeps.sweep.launch.slurm import Slurm
+
+        return Slurm(options, request.options, worker)
+    if options.kind == "submitit_local":
+        from cl_sweeps.sweep.launch.cluster import Cluster
+
+        return Cluster(options, request.options, worker)
+    return Launcher(options, request.options, worker)

@@ -1,51 +1,56 @@
-"""Submit runs through Hydra's submitit launchers, and follow each job until it has left the queue."""
+"""Submit each run as a job of its own through submitit, and follow it until it has left the queue."""
 
-import shutil
-import subprocess
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
-from unittest.mock import patch
 
 import submitit
 from filelock import FileLock, Timeout
-from omegaconf import DictConfig
 
-from cl_sweeps.errors import SettingError
-from cl_sweeps.settings import SweepOptions
+from cl_sweeps.files import require_locks
 from cl_sweeps.store.job import Job
+from cl_sweeps.sweep.launch import process
 from cl_sweeps.sweep.launch.local import Launcher, by_kind
+from cl_sweeps.sweep.launch.signals import stopping_on_signals
+from cl_sweeps.sweep.launch.worker import Worker
 
-ARRAY_SIZE = 1000  # Slurm's default MaxArraySize is 1001
-POLL_SECONDS = 1
-QUEUE_SECONDS = 15  # between questions to Slurm's controller
+POLL_SECONDS = 1.0
+COMMON = ("timeout_min", "cpus_per_task", "gpus_per_node", "mem_gb", "name", "stderr_to_stdout", "tasks_per_node")
 
 
-def asks_for_gpu(launcher: DictConfig) -> bool:
-    return bool(launcher.gpus_per_node or launcher.get("gpus_per_task") or "gpu" in (launcher.get("gres") or ""))
+class Task(submitit.helpers.Checkpointable):
+    """What a job runs. submitit requeues a Checkpointable when it is pre-empted or nears its time limit."""
+
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
+
+    def __call__(self, job: Job) -> None:
+        process.claim()
+        require_locks(self.worker.store.root)  # a node may mount the store otherwise than the login node does
+        with stopping_on_signals():
+            self.worker.train([job])
 
 
 class Cluster(Launcher):
-    """Hydra's launcher would wait itself, give up at the first failed job, and cancel none. So it only submits."""
+    """With submitit's local executor, the cluster is this machine. `Slurm` replaces what differs for a real one."""
 
-    def share_out(self, options: SweepOptions, jobs: list[Job]) -> None:
-        launcher = self.config.hydra.launcher
+    queue_seconds = 0.0  # between looks at the queue
+
+    def asks_for_gpu(self) -> bool:
+        return bool(self.options.values["gpus_per_node"])
+
+    def share_out(self, jobs: list[Job]) -> None:
         self.jobs = jobs
-        self.slurm = launcher._target_.endswith("SlurmLauncher")
-        self.threads = launcher.cpus_per_task or 1
-        self.worker = replace(self.worker, submitted=True)
         self.submitted: dict[str, submitit.Job[Any]] = {}  # by this command, under their runs' names
-        if self.slurm and options.workers:
-            launcher.array_parallelism = options.workers
-        if self.slurm and not options.dry_run and not shutil.which("sbatch"):
-            raise SettingError("hydra/launcher=slurm needs Slurm's commands, but sbatch is not on the PATH.")
-        if "%" in launcher.submitit_folder.removesuffix("%j"):
-            raise SettingError(
-                f"Slurm would read the % in {launcher.submitit_folder} as a pattern. "
-                "Choose another store=, or set 'hydra.launcher.submitit_folder=\"<folder>/%j\"'."
-            )
+        self.worker = replace(self.worker, gpus=self.hardware.gpus)
+        self.read_options()
+
+    def read_options(self) -> None:
+        self.options.refuse_all_but([*COMMON, "submitit_folder"])
+        self.threads = self.options.values["cpus_per_task"] or 1
 
     def estimate(self, jobs: list[Job]) -> dict[str, float]:
         """The cluster's GPUs cannot be timed from here, so their runs are estimated from finished ones."""
@@ -57,76 +62,56 @@ class Cluster(Launcher):
                 seconds |= dict.fromkeys(wanted & {run.name for run in runs}, fmean(times))
         return seconds
 
-    def advance(self, jobs: list[Job]) -> None:
-        """Submit the jobs that are in no queue, and return once the sweep is over or another command's job has left."""
+    def run(self, jobs: list[Job]) -> None:
         try:
-            with FileLock(self.store.root / "submit.lock"):
-                if (queued := self.queued(jobs)) is None:
-                    raise SettingError("squeue fails, so it is not known which runs are queued. Try again later.")
-                self.submit([job for job in self.unsettled(jobs) if job.name not in queued and not self.busy(job)])
-            self.follow(jobs)
-        except BaseException:
-            self.cancel()
+            super().run(jobs)
+        except (KeyboardInterrupt, SystemExit):
+            # Only this command's jobs: another command may be waiting for the rest.
+            self.cancel([job for name, job in self.submitted.items() if not self.store.run(name).settled])
             raise
 
-    def submit(self, jobs: list[Job]) -> None:
-        map_array = submitit.AutoExecutor.map_array
-
-        def submit_only(*arguments: Any) -> list[Any]:
-            self.submitted.update(zip(names, map_array(*arguments), strict=True))
-            return []
-
-        for start in range(0, len(jobs), ARRAY_SIZE):
-            names = [job.name for job in jobs[start : start + ARRAY_SIZE]]
-            try:
-                with patch.object(submitit.AutoExecutor, "map_array", submit_only):
-                    self.launch(self.worker, jobs[start : start + ARRAY_SIZE])
-            except submitit.core.utils.FailedJobError as error:
-                raise SettingError(
-                    f"Slurm refused the jobs ({' '.join(str(error).split())}). Change the hydra.launcher settings."
-                ) from None
-            for name in names if self.slurm else ():
-                self.store.run(name).write("slurm", {"id": self.submitted[name].job_id})
-
-    def queued(self, jobs: list[Job]) -> set[str] | None:
-        """The runs whose job is waiting or running, or None if Slurm does not answer."""
-        if not self.slurm:
-            return {name for name, job in self.submitted.items() if not job.done()}
-        # submitit asks sacct, which needs an accounting database and lags behind the queue.
-        command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
-        answer = subprocess.run(command, capture_output=True, text=True)
-        ids = set(answer.stdout.split())
-        queued = {job.name for job in jobs if self.store.run(job.name).peek("slurm").get("id") in ids}
-        return None if answer.returncode else queued
+    def advance(self, jobs: list[Job]) -> None:
+        """Look at the queue once: fail this command's jobs that left it early, and submit the runs that have none."""
+        with FileLock(self.store.root / "submit.lock"):
+            queued = self.queued(jobs)
+            absent = [job for job in self.unsettled(jobs) if job.name not in queued and not self.busy(job)]
+            for job in absent:
+                if own := self.submitted.get(job.name):
+                    self.store.run(job.name).give_up(
+                        f"job {own.job_id} ended without a result: it was cancelled, crashed, or ran out of memory "
+                        f"or time. Its logs are in {own.paths.folder}"
+                    )
+            self.submit([job for job in absent if job.name not in self.submitted])
+        next_look = time.monotonic() + self.queue_seconds
+        while jobs := self.unsettled(jobs):
+            time.sleep(POLL_SECONDS)
+            if time.monotonic() >= next_look:
+                return
 
     def busy(self, job: Job) -> bool:
         with suppress(Timeout), self.store.run(job.name).lock(wait=False):
             return False
         return True
 
-    def follow(self, jobs: list[Job]) -> None:
-        asked = time.monotonic()
-        while jobs := self.unsettled(jobs):
-            time.sleep(POLL_SECONDS)
-            if self.slurm and time.monotonic() - asked < QUEUE_SECONDS:
-                continue
-            asked, queued = time.monotonic(), self.queued(jobs)
-            gone = [job for job in self.unsettled(jobs) if queued is not None and job.name not in queued]
-            for job in gone:
-                if own := self.submitted.get(job.name):
-                    self.store.run(job.name).give_up(
-                        f"job {own.job_id} ended without a result: it was cancelled, crashed, or ran out of memory "
-                        f"or time. Its logs are in {own.paths.folder}"
-                    )
-                elif not self.busy(job):
-                    return
+    def hand_over(self, executor: submitit.Executor, jobs: list[Job]) -> None:
+        submitted = executor.map_array(Task(self.worker), jobs)
+        self.submitted.update(zip([job.name for job in jobs], submitted, strict=True))
 
-    def cancel(self) -> None:
-        """Only this command's jobs: another command may be waiting for the rest."""
-        jobs = [job for name, job in self.submitted.items() if not self.store.run(name).settled]
-        if self.slurm and jobs:  # in one call, or the queue would start each next job as the last is cancelled
-            subprocess.run(["scancel", "--quiet", *(job.job_id for job in jobs)])
-            return
+    def queued(self, jobs: list[Job]) -> set[str]:
+        """The names of the runs whose job is waiting or running."""
+        return {name for name, job in self.submitted.items() if not job.done()}
+
+    def submit(self, jobs: list[Job]) -> None:
+        """Submit as many of the jobs as there is room for."""
+        if self.sweep.workers:
+            jobs = jobs[: self.sweep.workers - len(self.queued(jobs))]
+        if jobs:
+            values = self.options.values
+            executor = submitit.AutoExecutor(values["submitit_folder"], cluster="local")
+            executor.update_parameters(**{name: values[name] for name in COMMON})
+            self.hand_over(executor, jobs)
+
+    def cancel(self, jobs: Sequence[submitit.Job[Any]]) -> None:
         for job in jobs:
             job.cancel()
         for job in jobs:

@@ -8,7 +8,7 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
@@ -28,10 +28,13 @@ def claim() -> None:
 
 def serve(parent: int) -> None:
     """Start a pool's worker, which must not outlive the sweep even if that is killed outright."""
+    import psutil
 
     def exit_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        with suppress(psutil.NoSuchProcess):  # on Windows, os.getppid() still names a parent that has died
+            sweep = psutil.Process(parent)
+            while sweep.is_running() and sweep.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the sweep gets Ctrl-C too, and stops its workers

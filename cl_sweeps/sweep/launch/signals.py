@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+STOPS = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGBREAK")  # Windows has the last, and no SIGUSR
 CLEAN_UP_SECONDS = 5  # a repeated signal cannot cut the clean-up short within this time
 
 _stops: list[tuple[float, BaseException]] = []  # when each signal came, and what it raised
@@ -26,7 +27,7 @@ def stopping_on_signals() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+    numbers = [getattr(signal, name) for name in STOPS if hasattr(signal, name)]
     before = {int(number): signal.getsignal(number) for number in numbers}
 
     def handle(number: int, frame: FrameType | None) -> None:

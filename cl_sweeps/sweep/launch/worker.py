@@ -1,20 +1,20 @@
-"""What Hydra's launcher calls, in whichever process it chooses."""
+"""What a worker does with jobs, in this process, a pool's or a cluster's: check them, time them, train them."""
 
 import errno
+import gc
 import logging
+import re
 import sys
 import time
 import traceback
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from filelock import Timeout
-from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
 
 from cl_sweeps.errors import SettingError, TrainingError
 from cl_sweeps.settings import Wandb
@@ -23,8 +23,10 @@ from cl_sweeps.store.job import Job
 from cl_sweeps.store.labels import headline
 from cl_sweeps.store.layout import Run, Store
 from cl_sweeps.sweep.launch import process
-from cl_sweeps.sweep.launch.signals import raise_if_stopped, stopping_on_signals
+from cl_sweeps.sweep.launch.signals import raise_if_stopped
 from cl_sweeps.tracking.tracker import Tracker
+
+log = logging.getLogger(__name__)
 
 PROGRESS_SECONDS = 1.0
 
@@ -39,38 +41,17 @@ def import_training() -> None:
         import cl_sweeps.sweep.trial  # noqa: F401
 
 
-@contextmanager
-def refusing(job: Job) -> Iterator[None]:
-    """Before launch, whatever goes wrong is one message, which points at the user's own line if there is one."""
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        raise_if_stopped()
-        if isinstance(error, SettingError):
-            raise
-        cause = error.__cause__ or error  # Hydra wraps what an import raises
-        places = [
-            f" ({frame.filename}, line {frame.lineno})"
-            for frame in traceback.extract_tb(cause.__traceback__)
-            if Path(frame.filename).is_absolute()
-            and not any(Path(frame.filename).resolve().is_relative_to(folder) for folder in (PACKAGE, *LIBRARIES))
-        ]
-        raise SettingError(
-            f"{headline(job.settings.plain())} cannot run: {type(cause).__name__}: {cause}{''.join(places[-1:])}."
-        ) from None
-
-
 @dataclass(frozen=True)
 class Worker:
     store: Store
-    wandb: Wandb
     import_paths: list[str]
-    gpus: int
-    submitted: bool = False  # to a cluster, where the process is the job's own
-    queue: tuple[Job, ...] = ()  # on local GPUs, every worker takes runs from this list until none is left
-    runs_per_gpu: int = 1
+    wandb: Wandb
+    gpus: tuple[int, ...] = ()  # those that runs with device=cuda are spread over
+    runs_per_gpu: int = 1  # that this worker trains at a time
+    shares_gpu: bool = False  # whether its GPU may hold several runs, of this worker or of others
 
     def prepare(self, job: Job | None = None) -> None:
+        """Import the training code, and make sure that it is the code that the job is named for."""
         sys.path.extend(path for path in self.import_paths if path not in sys.path)
         import_training()
         if job is not None and imported_code.of(job.settings) != job.code:
@@ -83,11 +64,14 @@ class Worker:
         self.prepare()
         from cl_sweeps.sweep import trial
 
-        for jobs in kinds:
-            for job in jobs:
+        for first, *others in kinds:
+            with refusing(first):
+                self.prepare(first)
+                trial.check(first)
+            for job in others:
                 with refusing(job):
                     self.prepare(job)
-                    (trial.check if job is jobs[0] else trial.check_arguments)(job)
+                    trial.check_arguments(job)
 
     def estimate(self, job: Job) -> float:
         self.prepare(job)
@@ -96,61 +80,114 @@ class Worker:
         with refusing(job):
             return estimate.seconds(job)
 
-    def __call__(self, config: DictConfig) -> None:
-        if self.submitted:
-            process.claim()
-        with stopping_on_signals() if self.submitted else nullcontext():
-            self.prepare()
-            gpu = HydraConfig.get().job.num % max(self.gpus, 1)
-            jobs = iter(self.queue or [Job.decode(config.encoded_job)])
-            if self.runs_per_gpu == 1:
-                return self.drain(jobs, gpu)
-            with ThreadPoolExecutor(self.runs_per_gpu) as pool:
-                for future in [pool.submit(self.drain, jobs, gpu) for _ in range(self.runs_per_gpu)]:
-                    future.result()
+    def train(self, jobs: list[Job], number: int = 0) -> bool:
+        """As the sweep's worker of that number, train the jobs that no other has. False if any lacked GPU memory."""
+        self.prepare()
+        gpu = self.gpus[number % len(self.gpus)] if self.gpus else 0
+        queue = iter(jobs)
+        if self.runs_per_gpu == 1:
+            return self.drain(queue, gpu)
+        with ThreadPoolExecutor(self.runs_per_gpu) as pool:
+            lanes = [pool.submit(self.drain, queue, gpu) for _ in range(self.runs_per_gpu)]
+        outcomes = [lane.result() for lane in lanes]
+        return all(outcomes)
 
-    def drain(self, jobs: Iterator[Job], gpu: int) -> None:
-        for job in jobs:
+    def drain(self, queue: Iterator[Job], gpu: int) -> bool:
+        """Train one run after another. Stop at one that lacks GPU memory, so that fewer runs share the GPU."""
+        for job in queue:
             raise_if_stopped()
             run = self.store.run(job.name)
+            device = f"cuda:{gpu}" if job.execution.device == "cuda" else job.execution.device
             # A run that is locked belongs to another worker or sweep. This sweep waits for it at the end.
             with suppress(Timeout), run.lock(wait=False):
-                if not run.settled:
-                    self.attempt(job, run, gpu)
+                if not run.settled and not self.attempt(job, run, device):
+                    log.warning("%s is out of memory, so fewer runs will share it. %s goes on later.", device, run.name)
+                    release_memory()
+                    return False
+        return True
 
-    def attempt(self, job: Job, run: Run, gpu: int) -> None:
-        """Train one run. A failure is written into its folder and stops no other run; OSError if even that fails."""
-        from cl_sweeps.sweep import trial
-
-        tracker, result, reported = None, None, 0.0
-
-        def listener(row: dict[str, float], share: float) -> None:
-            nonlocal reported
-            raise_if_stopped()
-            if tracker is not None:
-                tracker.log(row)
-            if time.monotonic() - reported >= PROGRESS_SECONDS:
-                run.write("progress", {"share": share})
-                reported = time.monotonic()
-
+    def attempt(self, job: Job, run: Run, device: str) -> bool:
+        """Give the run a result or a failure; OSError if even that cannot be written. False if it has to wait."""
         try:
             run.write("progress", {"share": 0.0})
             run.write("run", job.plain())
             self.prepare(job)
-            tracker = Tracker(self.wandb, self.store.root, run, job.plain())
-            device = f"cuda:{gpu}" if job.execution.device == "cuda" else job.execution.device
-            result = trial.train(job, run, device, listener)
+            self.train_and_track(job, run, device)
         except (Exception, SystemExit) as error:
             raise_if_stopped()
-            if isinstance(error, SettingError | TrainingError) or not_written(error):
+            if device != "cpu" and lacks_gpu_memory(error):
+                if self.shares_gpu:
+                    return False
+                run.fail(f"it does not fit in the memory of {device}, even alone. Lower batch_size= or replay_size=")
+            elif isinstance(error, SettingError | TrainingError) or not_written(error):
                 run.fail(str(error))
             else:
                 run.fail(f"{type(error).__name__}: {error}", traceback.format_exc())
         finally:
-            if tracker is not None:
-                tracker.finish(result)
             run.remove("progress")
+        return True
+
+    def train_and_track(self, job: Job, run: Run, device: str) -> None:
+        from cl_sweeps.sweep import trial
+
+        tracker = Tracker(self.wandb, self.store.root, run, job.plain())
+        result, reported = None, 0.0
+
+        def listener(row: dict[str, float], share: float) -> None:
+            nonlocal reported
+            raise_if_stopped()
+            tracker.log(row)
+            if time.monotonic() - reported >= PROGRESS_SECONDS:
+                with suppress(PermissionError):  # Windows replaces no file that is being read
+                    run.write("progress", {"share": share})
+                reported = time.monotonic()
+
+        try:
+            result = trial.train(job, run, device, listener)
+        finally:
+            tracker.finish(result)
+
+
+@contextmanager
+def refusing(job: Job) -> Iterator[None]:
+    """Before launch, whatever goes wrong is one message, which points at the user's own line if there is one."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise_if_stopped()
+        if isinstance(error, SettingError):
+            raise
+        cause = error.__cause__ or error  # Hydra wraps what an import raises
+        own = [frame for frame in traceback.extract_tb(cause.__traceback__) if is_users(Path(frame.filename))]
+        place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+        raise SettingError(
+            f"{headline(job.settings.plain())} cannot run: {type(cause).__name__}: {cause}{place}."
+        ) from None
+
+
+def is_users(source: Path) -> bool:
+    return source.is_absolute() and not any(map(source.resolve().is_relative_to, (PACKAGE, *LIBRARIES)))
 
 
 def not_written(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+
+
+def lacks_gpu_memory(error: BaseException | None) -> bool:
+    """PyTorch's allocator, CUDA, cuBLAS and cuDNN each have their own error. A failed graph capture raises another."""
+    if error is None:
+        return False
+    if type(error).__name__ == "OutOfMemoryError" or re.search(r"out of memory|ALLOC(ATION)?_FAILED", str(error)):
+        return True
+    return lacks_gpu_memory(error.__context__)
+
+
+def release_memory() -> None:
+    """Hand back what a run that has ended held on the GPU."""
+    import torch
+
+    from cl_sweeps.training.device import running_on
+
+    with running_on(torch.device("cpu"), 1):  # in its turn, since another run may be capturing a graph
+        gc.collect()
+        torch.cuda.empty_cache()

@@ -1,0 +1,158 @@
+"""Slurm as the cluster: job arrays within the site's limits, followed with squeue."""
+
+import io
+import os
+import re
+import shutil
+import subprocess
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import redirect_stderr
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import submitit
+from submitit.core.utils import FailedJobError, FailedSubmissionError
+
+from cl_sweeps.errors import SettingError
+from cl_sweeps.store.job import Job
+from cl_sweeps.sweep.launch.cluster import COMMON, Cluster
+from cl_sweeps.sweep.launch.sbatch import JobRequest
+
+ARRAY_SIZE = 1000  # Slurm's default MaxArraySize is 1001
+
+
+class Slurm(Cluster):
+    queue_seconds = 15.0
+
+    @cached_property
+    def request(self) -> JobRequest:
+        return JobRequest(self.options)
+
+    def asks_for_gpu(self) -> bool:
+        return any(self.request.gpu_counts())
+
+    def read_options(self) -> None:
+        self.threads = self.request.threads
+        self.queue: dict[str, str | None] | None = None  # the user's jobs at the last look, each with its cluster
+        self.full_at: int | None = None  # how many of them were queued when the site took no more
+        if self.sweep.workers:
+            if "array_parallelism" in self.options.typed:
+                raise SettingError("workers= sets hydra.launcher.array_parallelism. Give only one of them.")
+            self.request.values["array_parallelism"] = self.sweep.workers
+        folder = Path(self.request.values["submitit_folder"]).expanduser().absolute()
+        if "%" in str(folder).removesuffix("%j"):
+            raise SettingError(
+                f"Slurm would read the % in {folder} as a pattern. "
+                "Choose another store=, or set 'hydra.launcher.submitit_folder=\"<folder>/%j\"'."
+            )
+        if not self.sweep.dry_run:
+            for command in ("sbatch", "squeue", "srun"):
+                if not shutil.which(command):
+                    raise SettingError(
+                        f"hydra/launcher=slurm needs Slurm's commands, but {command} is not on the PATH."
+                    )
+            self.executor = self.make_executor()
+
+    def make_executor(self) -> submitit.Executor:
+        values: dict[str, Any] = self.request.values | {"additional_parameters": self.request.extra}
+        executor = submitit.AutoExecutor(
+            values.pop("submitit_folder"), cluster="slurm", slurm_max_num_timeout=values.pop("max_num_timeout", 0)
+        )
+        try:
+            executor.update_parameters(
+                **{name if name in (*COMMON, "nodes") else f"slurm_{name}": value for name, value in values.items()}
+            )
+        except NameError as error:
+            raise SettingError(
+                f"submitit does not know a hydra.launcher option: {str(error).partition(' for executor')[0]}. "
+                "Give sbatch's own options as +hydra.launcher.additional_parameters.<name>=<value>."
+            ) from None
+        return executor
+
+    def queued(self, jobs: list[Job]) -> set[str]:
+        records = {job.name: self.store.run(job.name).peek("slurm") for job in jobs}
+        clusters = {self.request.clusters, *(record.get("clusters") for record in records.values() if record)}
+        try:
+            self.queue = {job: cluster for names in clusters for job, cluster in squeue(names).items()}
+        except subprocess.CalledProcessError as error:
+            if self.queue is not None:  # it has answered before, so ask again later
+                return set(records)
+            raise SettingError(
+                f"squeue fails ({one_line(error.stderr)}), so it is not known which runs are queued. Try again later."
+            ) from None
+        return {name for name, record in records.items() if record.get("id") in self.queue}
+
+    def submit(self, jobs: list[Job]) -> None:
+        """A site limits the size of an array and a user's queued jobs. Halve an array until it is taken."""
+        in_queue = len(self.queue or ())
+        size = ARRAY_SIZE if self.full_at is None else min(self.full_at - in_queue, ARRAY_SIZE)
+        while jobs and size > 0:
+            array = jobs[:size]
+            refusal = self.submit_array(array)
+            if refusal is None:
+                jobs, in_queue = jobs[size:], in_queue + len(array)
+            elif len(array) > 1 and (is_submit_limit(refusal) or "job array" in refusal.lower()):
+                size = len(array) // 2
+            elif in_queue and (is_submit_limit(refusal) or self.submitted):
+                self.full_at = in_queue  # the rest are submitted as the queue empties
+                return
+            else:
+                raise SettingError(f"Slurm refused the jobs ({refusal}). Change the hydra.launcher settings.")
+
+    def submit_array(self, jobs: list[Job]) -> str | None:
+        """Returns what sbatch said, if it refused."""
+        try:
+            with redirect_stderr(io.StringIO()):  # submitit prints the refusal as well as raising it
+                self.hand_over(self.executor, jobs)
+        except (FailedJobError, FailedSubmissionError) as error:
+            return one_line(str(error))
+        for job in jobs:
+            record = {"id": self.submitted[job.name].job_id, "clusters": self.request.clusters}
+            self.store.run(job.name).write("slurm", record)
+        return None
+
+    def cancel(self, jobs: Sequence[submitit.Job[Any]]) -> None:
+        """In one call for each cluster, or the queue would start each next job as the last is cancelled."""
+        clusters = self.request.clusters
+        several = clusters is not None and ("," in clusters or clusters == "all")  # scancel takes only one
+        homes = squeue(clusters) if several and jobs else {}
+        by_cluster = defaultdict(list)
+        for job in jobs:
+            if not several or job.job_id in homes:
+                by_cluster[homes.get(job.job_id, clusters)].append(job.job_id)
+        for cluster, ids in by_cluster.items():
+            slurm_command(["scancel", "--quiet", *ids], cluster)
+
+
+def slurm_command(command: list[str], clusters: str | None) -> subprocess.CompletedProcess[str]:
+    """Run it without the user's standing filters, such as SQUEUE_PARTITION, which would hide jobs."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
+    if clusters:
+        command = [command[0], f"--clusters={clusters}", *command[1:]]
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def squeue(clusters: str | None) -> dict[str, str | None]:
+    """The user's waiting and running jobs, each with its cluster. submitit would ask sacct, which lags behind."""
+    answer = slurm_command(["squeue", "--me", "--all", "--array", "--format=%i"], clusters)
+    answer.check_returncode()
+    jobs, cluster = {}, None
+    for line in map(str.strip, answer.stdout.splitlines()):
+        if line.startswith("CLUSTER:"):
+            cluster = line.split()[1]
+        elif line[:1].isdigit():
+            jobs[line] = cluster
+    return jobs
+
+
+def is_submit_limit(refusal: str) -> bool:
+    """Slurm has one sentence for all limits. Most sites also name the limit, as in QOSMaxSubmitJobPerUserLimit."""
+    if named := re.findall(r"\b(?:QOS|Assoc|Max)[A-Z]\w+", refusal):
+        return any("Submit" in limit for limit in named)
+    return "submit limit" in refusal
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
