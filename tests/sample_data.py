@@ -4,12 +4,17 @@ import numpy as np
 from PIL import Image
 
 from cl_sweeps.data import cache
-from cl_sweeps.settings import Source
+from cl_sweeps.settings import Source, Stream
 
 
 def load(path, name="custom", **more):
     fields = {"shape": None, "classes": None, "image_size": None} | more
     return cache.load(Source(name=name, path=path and str(path), **fields))
+
+
+def stream(**changes):
+    whole = {"tasks": 1, "class_order": None, "joint": False, "gcil": None, "keep": 1.0, "keep_per_class": None}
+    return Stream(**whole | {"validation": 0, "test_share": 0.2, "split_seed": 0} | changes)
 
 
 def noise(*shape, seed=0):

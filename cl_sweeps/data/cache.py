@@ -18,14 +18,14 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from cl_sweeps.data import sources
+from cl_sweeps.data.depth import Depth
 from cl_sweeps.data.images import Dataset, Images
-from cl_sweeps.data.readers.folders import IMAGE, walk
-from cl_sweeps.data.readers.published import PUBLISHED
+from cl_sweeps.data.levels import histogram, mean_and_deviation
 from cl_sweeps.errors import SettingError
 from cl_sweeps.files import atomic, read_json, write_json
 from cl_sweeps.settings import Source
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Unusable(Exception):
@@ -39,6 +39,7 @@ def cache_folder() -> Path:
 def load(source: Source) -> Dataset:
     try:
         location = sources.locate(source)
+        source = sources.resolve(source, location)
         stamp = fingerprint(source, location)
         name = short_digest([source.model_dump(exclude={"path"}), str(location)])
         entry = cache_folder() / f"decoded-{FORMAT}" / name
@@ -60,11 +61,8 @@ def short_digest(content: Any) -> str:
 
 def fingerprint(source: Source, location: Path | None) -> str:
     """Changes whenever a source file, or the code that decodes it, does."""
-    files = [] if location is None else [str(location)]
-    if location is not None and location.is_dir():
-        files = sorted(path for _, path in walk(location) if source.name in PUBLISHED or IMAGE.fullmatch(path))
     stamps: list[Any] = [file.read_text("utf-8") for file in sorted(Path(__file__).parent.rglob("*.py"))]
-    for file in files:
+    for file in sorted(sources.files(source, location)):
         stamps.append(file)
         with suppress(OSError):  # a broken link is named if it is ever read
             stat = os.stat(file)  # noqa: PTH116 (a Path for each of 100,000 files would double the time)
@@ -93,31 +91,46 @@ def remove_orphans(folder: Path) -> None:
 
 
 def write(entry: Path, stamp: str, images: Images) -> None:
-    pixels = np.ascontiguousarray(images.pixels)
-    digest = hashlib.sha256(json.dumps([pixels.shape, images.train_count]).encode())
-    for name, array in (("pixels", pixels), ("labels", images.labels)):
-        digest.update(array.data)
+    arrays = {"pixels": np.ascontiguousarray(images.pixels), "labels": images.labels}
+    if images.depth.ranges is not None:
+        arrays["ranges"] = images.depth.ranges
+    for name, array in arrays.items():
         with atomic(entry / f"{name}.npy") as file:
             np.save(file, array)
-    mean, std = channel_statistics(pixels[: images.train_count])
-    fields = {"train_count": images.train_count, "classes": images.classes, "mean": mean, "std": std}
-    fields["digest"] = digest.hexdigest()
-    write_json(entry / "about.json", {"stamp": stamp, "fields": fields, "crc": checksum(pixels, images.labels, fields)})
+    test_end = images.train_count + images.test_count
+    training = arrays["pixels"][: images.train_count]
+    counts = histogram(training) if training.dtype == np.uint8 else None
+    mean, std = ([], []) if counts is None else mean_and_deviation(counts)
+    fields = {
+        "train_count": images.train_count,
+        "validation_count": images.validation_count,
+        "classes": images.classes,
+        "notes": images.notes,
+        "levels": images.depth.levels,
+        "digest": digest(arrays, slice(test_end), images.train_count),
+        "validation_digest": digest(arrays, slice(test_end, None), 0) if images.validation_count else None,
+        "histogram": [] if counts is None else counts.tolist(),
+        "mean": mean,
+        "std": std,
+    }
+    about = {"stamp": stamp, "arrays": list(arrays), "fields": fields, "crc": checksum(arrays, fields)}
+    write_json(entry / "about.json", about)
 
 
-def checksum(pixels: np.ndarray, labels: np.ndarray, fields: dict[str, Any]) -> int:
-    layout = [(array.shape, array.dtype.str) for array in (pixels, labels)]
-    return zlib.crc32(pixels.data, zlib.crc32(labels.data, zlib.crc32(json.dumps([layout, fields]).encode())))
+def digest(arrays: dict[str, np.ndarray], rows: slice, train_count: int) -> str:
+    """Runs are named by this, so a change to the formula would leave every stored run without its data."""
+    content = hashlib.sha256(json.dumps([arrays["pixels"][rows].shape, train_count]).encode())
+    for array in arrays.values():
+        content.update(array[rows].data)
+    return content.hexdigest()
 
 
-def channel_statistics(pixels: np.ndarray) -> tuple[list[float], list[float]]:
-    levels = np.arange(256) / 255
-    values = pixels.reshape(-1, pixels.shape[-1])
-    chunks = np.array_split(values, 1 + len(values) // 2**20)  # bincount widens its input to 64 bits
-    counts = np.sum([[np.bincount(channel, minlength=256) for channel in chunk.T] for chunk in chunks], axis=0)
-    mean = counts @ levels / len(values)
-    std = np.sqrt((counts @ levels**2 / len(values) - mean**2).clip(min=1e-6))
-    return mean.round(4).tolist(), std.round(4).tolist()
+def checksum(arrays: dict[str, np.ndarray], fields: dict[str, Any]) -> int:
+    layout = [(array.shape, array.dtype.str) for array in arrays.values()]
+    crc = zlib.crc32(json.dumps([layout, fields]).encode())
+    for array in arrays.values():
+        crc = zlib.crc32(array.data, crc)
+    return crc
 
 
 @lru_cache(maxsize=4)
@@ -126,7 +139,10 @@ def open_entry(entry: Path, stamp: str) -> Dataset:
     with suppress(Exception):  # damage can surface as any of a parser's errors, and the remedy is the same
         about = read_json(entry / "about.json")
         if about["stamp"] == stamp:
-            pixels, labels = np.load(entry / "pixels.npy", mmap_mode="c"), np.load(entry / "labels.npy")
-            if checksum(pixels, labels, about["fields"]) == about["crc"]:
-                return Dataset(pixels=pixels, labels=labels, **about["fields"])
+            arrays = {name: np.load(entry / f"{name}.npy", mmap_mode="c") for name in about["arrays"]}
+            fields = about["fields"]
+            if checksum(arrays, fields) == about["crc"]:
+                levels = fields.pop("levels")
+                depth = Depth(levels and tuple(levels), arrays.get("ranges"))
+                return Dataset(pixels=arrays["pixels"], labels=np.array(arrays["labels"]), depth=depth, **fields)
     raise Unusable

@@ -6,7 +6,9 @@ import unicodedata
 from dataclasses import dataclass, field
 
 import numpy as np
+import psutil
 
+from cl_sweeps.data.depth import Depth
 from cl_sweeps.errors import SettingError
 
 
@@ -14,12 +16,13 @@ from cl_sweeps.errors import SettingError
 class Images:
     """Training images first, then test images. With no test images, the scenario holds some out."""
 
-    pixels: np.ndarray  # (N, height, width, channels), uint8
+    pixels: np.ndarray  # (N, height, width, channels), uint8; float32 if `depth` has ranges. Runs use `levels.prepare`
     labels: np.ndarray  # (N,), int64 positions in `classes`
     train_count: int
     classes: list[str]
     validation_count: int = field(default=0, kw_only=True)  # given validation images, which come last
     notes: list[str] = field(default_factory=list, kw_only=True)  # what the user should know of how they were read
+    depth: Depth = field(default_factory=Depth, kw_only=True)
 
     @property
     def test_count(self) -> int:
@@ -34,11 +37,12 @@ class Dataset(Images):
     validation_digest: str | None = field(default=None, kw_only=True)  # of the given validation images
     mean: list[float]  # per channel, over the training images, for pixels in [0, 1]
     std: list[float]
+    histogram: list[list[int]] = field(default_factory=list, kw_only=True)  # of the training images, if they are bytes
 
 
 def memory_limit() -> int:
     """Bytes of images that can be loaded. Reading holds them twice, and training needs room too."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 3
+    return psutil.virtual_memory().total // 3
 
 
 def check_memory(size: int, remedy: str) -> None:

@@ -1,18 +1,21 @@
 """Where each benchmark's images are found, and which reader they go to."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
 from cl_sweeps.data.images import Images
-from cl_sweeps.data.readers.arrays import read_npz
+from cl_sweeps.data.readers.array_files import ARCHIVES, ARRAY_SUFFIXES, read_array_file, read_array_folder
+from cl_sweeps.data.readers.collection import read_collection
 from cl_sweeps.data.readers.decode import MIN_SIDE, resize
-from cl_sweeps.data.readers.folders import LAYOUT, read_folders
+from cl_sweeps.data.readers.folders import LAYOUT
+from cl_sweeps.data.readers.label_files import FOLDERS, label_candidates
 from cl_sweeps.data.readers.published import PUBLISHED
+from cl_sweeps.data.readers.tree import Tree, walk
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Source
 
 QUICK = Path(__file__).parent / "quick" / "fashion_mnist_sample.npz"
-ARCHIVES = (".zip", ".tar", ".gz", ".tgz")
 
 
 def locate(source: Source) -> Path | None:
@@ -30,18 +33,55 @@ def locate(source: Source) -> Path | None:
     return published.locate(path) if published else path
 
 
+def is_collection(source: Source, location: Path) -> bool:
+    """Whether a source is a folder of the user's own."""
+    return source.name not in PUBLISHED and location.is_dir()
+
+
+def resolve(source: Source, location: Path | None) -> Source:
+    """The source with the whole path of its label file, and without a `network_size` that changes nothing."""
+    if location is None or not is_collection(source, location):
+        refuse_folder_settings(source)
+        return source.model_copy(update={"network_size": None})
+    if source.image_size:
+        source = source.model_copy(update={"network_size": None})
+    if source.labels is None or source.labels == FOLDERS:
+        return source
+    typed = Path(source.labels).expanduser()
+    for path in (location / typed, typed):
+        if path.is_file():
+            return source.model_copy(update={"labels": os.path.abspath(path)})  # noqa: PTH100 (links stay as they are)
+    raise SettingError(
+        f"data.labels={source.labels} is not a file in data.path or in the working folder. "
+        f"Give the table or list that holds the labels, or data.labels={FOLDERS}."
+    )
+
+
+def refuse_folder_settings(source: Source) -> None:
+    for name in ("labels", "label_column", "class_depth"):
+        if (value := getattr(source, name)) is not None:
+            raise SettingError(
+                f"data.{name}={value} has no effect on {source.path or source.name}, which holds its own labels. "
+                "Leave it unset: it is for benchmark=custom with a folder of image files."
+            )
+
+
+def files(source: Source, location: Path | None) -> list[str]:
+    """Every file that reading a source may depend on."""
+    if location is None:
+        return []
+    if location.is_file():
+        return [str(location)]
+    if source.name in PUBLISHED:
+        return [file.path for file in walk(location)]
+    tree = Tree.of(location)
+    if not tree.images:
+        return [file.path for file in tree.others if file.suffix in ARRAY_SUFFIXES]
+    return [file.path for file in tree.images + label_candidates(tree, source.labels)]
+
+
 def read(source: Source, location: Path | None, downloads: Path, scratch: Path) -> Images:
-    published = PUBLISHED.get(source.name)
-    location = location or PUBLISHED[source.name].download(downloads)
-    packed = location.is_file() and location.suffix.lower() in ARCHIVES
-    if packed and not (published and published.archive):
-        raise SettingError(f"data.path={location} is an archive. Unpack it, and give its folder.")
-    if location.is_file() and not packed:
-        images = read_npz(location)
-    elif published:
-        images = published.read(location, scratch)
-    else:
-        images = read_folders(location, source.image_size)
+    images = read_location(source, location or PUBLISHED[source.name].download(downloads), scratch)
     shape, classes = list(images.pixels.shape[1:]), len(images.classes)
     if source.shape not in (None, shape) or source.classes not in (None, classes):
         raise SettingError(
@@ -49,4 +89,32 @@ def read(source: Source, location: Path | None, downloads: Path, scratch: Path) 
             f"{source.classes} of shape {source.shape}. Set benchmark= to the one that it belongs to, or to custom."
         )
     side = source.image_size or (MIN_SIDE if max(shape[:2]) < MIN_SIDE else None)
-    return replace(images, pixels=resize(images.pixels, (side, side, shape[2]))) if side else images
+    pixels = resize(images.pixels, (side, side, shape[2])) if side else images.pixels
+    return replace(images, pixels=pixels, notes=images.notes + general_notes(images))
+
+
+def read_location(source: Source, location: Path, scratch: Path) -> Images:
+    published = PUBLISHED.get(source.name)
+    if is_collection(source, location):
+        tree = Tree.of(location)
+        if tree.images:
+            return read_collection(tree, source)
+        refuse_folder_settings(source)
+        return read_array_folder(tree)
+    packed = location.suffix.lower() in ARCHIVES
+    if published and (location.is_dir() or (packed and published.archive)):
+        return published.read(location, scratch)
+    return read_array_file(location)
+
+
+def general_notes(images: Images) -> list[str]:
+    notes = []
+    if images.depth.ranges is not None:
+        notes.append("Images of more than 8 bits are scaled from the darkest to the brightest of the training images.")
+    elif images.depth.levels not in (None, (0, 255)):
+        notes.append("Values from {:g} to {:g} are read as black to white.".format(*images.depth.levels or ()))
+    if not images.test_count:
+        notes.append("The data has no labelled test split, so data.test_share of each class is held out.")
+    if images.validation_count:
+        notes.append(f"Its {images.validation_count:,} validation images are unused unless validation= is set.")
+    return notes

@@ -14,6 +14,13 @@ def by_class(indices: np.ndarray, labels: np.ndarray, classes: int) -> list[np.n
     return np.split(indices[np.argsort(labels[indices], kind="stable")], ends[:-1])
 
 
+def check_classes(images: Images, indices: np.ndarray, split: str) -> None:
+    counts = np.bincount(images.labels[indices], minlength=len(images.classes))
+    if not counts.all():
+        name = images.classes[counts.argmin()]
+        raise SettingError(f"Class {name!r} has no {split} images in data.path. Add some, or remove the class.")
+
+
 def split_images(images: Images, stream: Stream) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Training indices and held-out ones. The split depends on `split_seed` alone, so all runs share it."""
 
@@ -29,16 +36,24 @@ def split_images(images: Images, stream: Stream) -> tuple[np.ndarray, dict[str, 
         held_out[name] = np.sort(np.concatenate(taken))
         return [np.setdiff1d(group, held) for group, held in zip(groups, taken, strict=True)]
 
-    held_out = {"test": np.arange(images.train_count, len(images.labels))}
+    test_end = images.train_count + images.test_count
+    held_out = {"test": np.arange(images.train_count, test_end)}
     groups = by_class(np.arange(images.train_count), images.labels, len(images.classes))
     if not len(held_out["test"]):
         groups = hold_out(groups, stream.test_share, "test")
-    for split, parts in (("training", groups), ("test", by_class(held_out["test"], images.labels, len(groups)))):
-        if empty := [name for name, part in zip(images.classes, parts, strict=True) if not len(part)]:
-            raise SettingError(f"Class {empty[0]!r} has no {split} images in data.path. Add some, or remove the class.")
+    check_classes(images, np.concatenate(groups), "training")
+    check_classes(images, held_out["test"], "test")
     groups = [group[: stream.keep_per_class or max(1, round(stream.keep * len(group)))] for group in groups]
-    if stream.validation:
-        groups = hold_out(groups, float(stream.validation), "validation")
+    if stream.validation and images.validation_count:
+        held_out["validation"] = np.arange(test_end, len(images.labels))
+        check_classes(images, held_out["validation"], "validation")
+    elif stream.validation == "given":
+        raise SettingError(
+            "validation=given needs validation images beside the training and test images, and the data has none. "
+            "Give the share of the training images to hold out, such as validation=0.1."
+        )
+    elif stream.validation:
+        groups = hold_out(groups, stream.validation, "validation")
     return np.sort(np.concatenate(groups)), held_out
 
 
@@ -46,7 +61,7 @@ def class_order(setting: int | list[int] | None, classes: int) -> np.ndarray:
     if setting is None:
         return np.arange(classes)
     if isinstance(setting, int):
-        return generator(setting, "class_order").permutation(classes)
+        return np.random.RandomState(setting).permutation(classes)  # as PyCIL and PILOT, whose usual seed is 1993
     if sorted(setting) != list(range(classes)):
         raise SettingError(f"class_order={setting} must list each class from 0 to {classes - 1} once.")
     return np.array(setting)

@@ -1,88 +1,85 @@
 """Arrays, as people save them, to `Images`. What is wrong with one is a ValueError until its file is known."""
 
-import re
-import zipfile
-import zlib
 from collections.abc import Sequence
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from cl_sweeps.data.depth import Depth, ranges_of, settle, to_bytes
 from cl_sweeps.data.images import Images, check_memory, natural_order, plain_name
-from cl_sweeps.errors import SettingError
+from cl_sweeps.data.readers.names import no_class
 
-# Keys are matched in either order and any case: x_train, trainX, train_images.
-KINDS = {"x": "x|images?|imgs|data", "y": "y|labels?|targets?"}
-SPLITS = {"train": "train|training", "test": "test", "val": "val|valid|validation", "": ""}
-CLASS_NAMES = ("classes", "class_names", "label_names")
-KEYS = "Save it with x_train, y_train, x_test and y_test, or with x and y alone"
-ROUNDING = 1e-3
-CHUNK_VALUES = 2**22
+FEWER = "Save fewer or smaller images, as uint8"
 
 
-def read_npz(path: Path) -> Images:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            keys = choose_keys(archive.files)
-            members = zipfile.ZipFile(file).infolist()
-            sizes = {member.filename.removesuffix(".npy"): member.file_size for member in members}
-            check_memory(sum(sizes[key] for pair in keys for key in pair), "Save fewer or smaller images, as uint8")
-            splits = [(read_array(archive, x), read_array(archive, y)) for x, y in keys]
-            names = [text(read_array(archive, key)) for key in archive.files if key.lower() in CLASS_NAMES]
-        return from_arrays(splits, names[0] if names else None, keys)
-    except (EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise SettingError(f"data.path={path} is not a whole .npz file ({error}). Copy or save it again.") from None
-    except ValueError as error:
-        raise SettingError(f"data.path={path}: {error}.") from None
-
-
-def choose_keys(keys: list[str]) -> list[tuple[str, str]]:
-    """The keys of the training images and labels, then of the test ones if there are any."""
-
-    def pair(split: str) -> tuple[str, str] | None:
-        patterns = [f"({kind})[_ -]?({SPLITS[split]})|({SPLITS[split]})[_ -]?({kind})" for kind in KINDS.values()]
-        x, y = ([key for key in keys if re.fullmatch(pattern, key, re.I)] for pattern in patterns)
-        if (x or y) and (len(x), len(y)) != (1, 1):
-            raise ValueError(f"it has {', '.join(x + y)} in place of one array of images and one of labels. {KEYS}")
-        return (x[0], y[0]) if x else None
-
-    if (train := pair("train") or pair("")) is None:
-        raise ValueError(f"it has no training images among its arrays ({', '.join(keys[:8])}). {KEYS}")
-    test = pair("test") or pair("val")
-    return [train, test] if test else [train]
-
-
-def read_array(archive: np.lib.npyio.NpzFile, key: str) -> np.ndarray:
-    try:
-        return np.asarray(archive[key])
-    except ValueError as error:
-        if "allow_pickle" not in str(error):
-            raise
-        raise ValueError(
-            f"{key} holds Python objects, which are unsafe to load. Save numbers of one shape, or text by astype(str)"
-        ) from None
+class Split(NamedTuple):
+    key: str  # of its images
+    images: np.ndarray
+    labels: np.ndarray
 
 
 def from_arrays(
-    splits: Sequence[tuple[np.ndarray, np.ndarray]],
+    arrays: Sequence[tuple[np.ndarray, np.ndarray]],
     names: Sequence[str] | None,
     keys: Sequence[tuple[str, str]] = (("x_train", "y_train"), ("x_test", "y_test")),
 ) -> Images:
-    """From the images and labels of the training split, then of the test split if there is one."""
-    images: list[np.ndarray] = []
-    labels = []
-    for (x, y), (x_key, y_key) in zip(splits, keys, strict=False):
-        if images and not x.size and not y.size:
+    """From the images and labels of the training split, then of the test and validation splits if there are any."""
+    splits: list[Split] = []
+    for (x, y), (x_key, y_key) in zip(arrays, keys, strict=False):
+        if splits and not x.size and not y.size:
             continue
-        images.append(channels_last(x, x_key))
-        labels.append(as_labels(y, len(x), y_key))
-        if images[-1].shape[1:] != images[0].shape[1:]:
+        splits.append(Split(x_key, channels_last(x, x_key), as_labels(y, len(x), y_key)))
+        if splits[-1].images.shape[1:] != splits[0].images.shape[1:]:
             raise ValueError(f"{x_key} has images of shape {x.shape[1:]}, unlike {keys[0][0]}. Give both one shape")
-    pixels = np.empty((sum(map(len, images)), *images[0].shape[1:]), dtype=np.uint8)
-    for x, out, (key, _) in zip(images, np.split(pixels, [len(images[0])]), keys, strict=False):
-        write_bytes(x, out, key)
-    numbers, classes = number_classes(np.concatenate(labels), names)
-    return Images(pixels, numbers, len(images[0]), classes)
+    notes: list[str] = []
+    splits = labelled(splits, names, notes)
+    pixels, depth = join_images(splits)
+    numbers, classes = number_classes(np.concatenate([split.labels for split in splits]), names)
+    validation_count = len(splits[2].labels) if len(splits) > 2 else 0
+    train_count = len(splits[0].labels)
+    return Images(pixels, numbers, train_count, classes, validation_count=validation_count, notes=notes, depth=depth)
+
+
+def labelled(splits: list[Split], names: Sequence[str] | None, notes: list[str]) -> list[Split]:
+    """The splits without the images that have no class. A held-out split of nothing else is dropped."""
+    values = np.unique(np.concatenate([split.labels for split in splits])).astype(str).tolist()
+    named = names is not None and len(names) == len(values)
+    classes = set(values) if named else set(values) - no_class(values)
+    kept: list[Split] = []
+    for key, images, labels in splits:
+        if len(kept) == 2:  # validation images add no class
+            classes = {str(label) for split in kept for label in np.unique(split.labels).tolist()}
+        keep = np.isin(labels.astype(str), list(classes))
+        if not keep.all():
+            label = labels[~keep][0].item()
+            notes.append(
+                f"Images of {key} with the label {label!r}, which is no class, are left out: {(~keep).sum():,}."
+            )
+            images, labels = images[keep], labels[keep]
+        if len(labels):
+            kept.append(Split(key, images, labels))
+        elif not kept:
+            raise ValueError(f"none of the images of {key} has a class")
+    return kept
+
+
+def join_images(splits: list[Split]) -> tuple[np.ndarray, Depth]:
+    forms, ranges = [], []
+    for key, images, _ in splits:
+        # Integers of one type have one meaning. Floats may have been divided in one split and not in another.
+        forms.append(f"images of {key}" if images.dtype.kind == "f" else f"{images.dtype} images")
+        try:
+            ranges.append(ranges_of(images))
+        except ValueError as error:
+            raise ValueError(f"{key} cannot be read: {error}. Replace them with numbers") from None
+    counts = [len(split.images) for split in splits]
+    depth, levels = settle(np.concatenate(ranges), np.repeat(forms, counts).tolist(), counts[0])
+    parts = [split.images for split in splits]
+    if levels is None:
+        check_memory(4 * sum(part.size for part in parts), FEWER)
+        return np.concatenate(parts, dtype=np.float32), depth
+    parts = [to_bytes(part, levels[form]) if form in levels else part for part, form in zip(parts, forms, strict=True)]
+    return np.concatenate(parts), depth
 
 
 def channels_last(images: np.ndarray, key: str) -> np.ndarray:
@@ -100,27 +97,6 @@ def channels_last(images: np.ndarray, key: str) -> np.ndarray:
     if images.shape[3] not in (1, 3):
         raise ValueError(f"{key} has shape {shape}. Save its images with 1 or 3 channels")
     return images
-
-
-def write_bytes(images: np.ndarray, out: np.ndarray, key: str) -> None:
-    low, high = float(images.min()), float(images.max())
-    fractional = images.dtype.kind == "f" and high < 32 and bool((images[:100] % 1).any())
-    if low >= -ROUNDING and high <= 1 + ROUNDING:
-        scale = 255.0
-    elif low >= -ROUNDING and high <= 255 + ROUNDING and not fractional:
-        scale = 1.0
-    elif images.dtype == np.uint16:
-        scale = 255 / 65_535
-    else:
-        raise ValueError(
-            f"{key} has values from {low:.3g} to {high:.3g}, so its black and white are unknown. "
-            "Save the images before any normalisation: from 0 to 255, or from 0 to 1"
-        )
-    rows = 1 + CHUNK_VALUES // images[0].size
-    for start in range(0, len(images), rows):
-        chunk = images[start : start + rows]
-        exact = scale == 1 and chunk.dtype.kind != "f"
-        out[start : start + rows] = chunk if exact else (chunk.astype(np.float32) * scale).round()
 
 
 def text(values: np.ndarray) -> list[str]:

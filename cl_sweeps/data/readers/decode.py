@@ -1,4 +1,4 @@
-"""Image files, of whatever size and mode, to one uint8 array."""
+"""Image files, of whatever size and mode, to one array."""
 
 import math
 import sys
@@ -10,42 +10,75 @@ import numpy as np
 from joblib import cpu_count
 from PIL import ExifTags, Image, ImageOps
 
+from cl_sweeps.data.depth import Depth, Levels, ranges_of, settle, shallow_ranges, to_bytes
 from cl_sweeps.data.images import check_memory
+from cl_sweeps.data.readers.deep_files import deep_form, deep_values, is_deep_colour
 from cl_sweeps.errors import SettingError
 
 MIN_SIDE = 16  # smaller images would reach the backbones' last BatchNorm as a single value
 MAX_KEPT_SIDE = 128
 REDUCED_SIDE = 64
 CHUNK = 64  # files per task of a thread
-SHRINK = "Lower data.image_size, or use fewer images"
+LUMA = np.array([0.299, 0.587, 0.114])  # the weights of Pillow's own conversion to grey
+SHRINK = "Set a smaller data.image_size, or use fewer images"
 
 T = TypeVar("T")
 
 
-def decode_files(paths: Sequence[str], image_size: int | None) -> np.ndarray:
-    """(N, height, width, channels), with one channel if every image is grey."""
+def decode_files(
+    paths: Sequence[str], train_count: int, image_size: int | None = None, network_size: int | None = None
+) -> tuple[np.ndarray, Depth]:
+    """(N, height, width, channels). The first `train_count` images decide the size, and whether all are grey."""
     if image_size:
         check_memory(len(paths) * image_size**2, SHRINK)
-    headers = np.array(for_each_file(paths, lambda i, image: (*upright_size(image), is_grey(image))))
-    size = (image_size, image_size) if image_size else common_size(headers[:, :2])
-    shape = (*size, 1 if headers[:, 2].all() else 3)
+    headers = for_each_file(paths, lambda i, image: (deep_form(image), is_grey(image), upright_size(image)))
+    forms, grey, sizes = zip(*headers, strict=True)
+    size = (image_size, image_size) if image_size else common_size(np.array(sizes[:train_count]), network_size)
+    shape = (*size, 1 if all(grey[:train_count]) else 3)
     check_memory(len(paths) * math.prod(shape), SHRINK)
-    tell(f"Decoding {len(paths):,} images to {size[0]}×{size[1]} pixels, once. data.image_size= sets another size.")
-    pixels = decode_to(shape, paths)
-    return pixels[..., :1] if all((image == image[..., :1]).all() for image in pixels) else pixels
+    print(
+        f"Decoding {len(paths):,} images to {size[0]}×{size[1]} pixels, once. data.image_size= sets another size.",
+        file=sys.stderr,
+    )
+    ranges = file_ranges(paths) if any(forms) else shallow_ranges(len(paths))
+    try:
+        depth, levels = settle(ranges, forms, train_count)
+    except ValueError as error:
+        raise SettingError(f"data.path: {error}.") from None
+    pixels = decode_to(shape, paths, levels)
+    if all((image == image[..., :1]).all() for image in pixels[:train_count]):
+        pixels = np.concatenate([pixels[:train_count, ..., :1], resize(pixels[train_count:], (*size, 1))])
+    return pixels, depth
 
 
-def tell(text: str) -> None:
-    print(text, file=sys.stderr)
+def file_ranges(paths: Sequence[str]) -> np.ndarray:
+    """The `ranges` of `data.depth`. They are taken before resizing, which would smear a hot pixel."""
+    ranges = shallow_ranges(len(paths))
+
+    def summarise(i: int, image: Image.Image) -> None:
+        if deep_form(image):
+            ranges[i] = ranges_of(deep_values(image)[None])[0]
+
+    for_each_file(paths, summarise)
+    return ranges
 
 
-def decode_to(shape: tuple[int, ...], paths: Sequence[str]) -> np.ndarray:
-    pixels = np.empty((len(paths), *shape), dtype=np.uint8)
+def decode_to(shape: tuple[int, ...], paths: Sequence[str], levels: dict[str, Levels] | None) -> np.ndarray:
+    """Bytes, given the levels of each form of deep file. With None, deep files keep their values, as float32."""
+    dtype = np.dtype(np.float32 if levels is None else np.uint8)
+    check_memory(len(paths) * math.prod(shape) * dtype.itemsize, SHRINK)
+    pixels = np.empty((len(paths), *shape), dtype=dtype)
 
     def decode(i: int, image: Image.Image) -> None:
-        image.draft(None, (2 * max(shape[:2]),) * 2)  # a large JPEG is decoded at a half to an eighth of its size
-        ImageOps.exif_transpose(image, in_place=True)
-        pixels[i] = fit(image, shape)
+        form = deep_form(image)
+        if form and levels is None:
+            pixels[i] = fit_values(deep_values(image), shape)
+        elif form and levels and not (is_deep_colour(image) and levels[form] == (0, 65_535)):
+            pixels[i] = fit_values(to_bytes(deep_values(image), levels[form]), shape)
+        else:
+            image.draft(None, (2 * max(shape[:2]),) * 2)  # a large JPEG is decoded at a half to an eighth of its size
+            ImageOps.exif_transpose(image, in_place=True)
+            pixels[i] = fit(image, shape)
 
     for_each_file(paths, decode)
     return pixels
@@ -89,21 +122,16 @@ def upright_size(image: Image.Image) -> tuple[int, int]:
     return (width, height) if turned and image.format != "TIFF" else (height, width)  # Pillow turns a TIFF's itself
 
 
-def common_size(sizes: np.ndarray) -> tuple[int, int]:
+def common_size(sizes: np.ndarray, network_size: int | None) -> tuple[int, int]:
     """The images' own size if they share a moderate one; else a square that follows their median shorter side."""
     if (sizes == sizes[0]).all() and MIN_SIDE <= sizes.max() <= MAX_KEPT_SIDE:
         return int(sizes[0, 0]), int(sizes[0, 1])
-    side = int(np.clip(np.median(sizes.min(axis=1)), MIN_SIDE, REDUCED_SIDE))
+    side = max(MIN_SIDE, int(min(np.median(sizes.min(axis=1)), network_size or REDUCED_SIDE)))
     return side, side
 
 
 def fit(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
-    """Scale an image until it covers `shape`, and keep its centre. What is transparent becomes white."""
-    if image.mode[0] in "IF":  # Pillow's own conversion would clip these at 255
-        values = np.asarray(image) / (1 if image.mode == "F" else 65_535)
-        if not 0 <= values.min() <= values.max() <= 1:
-            raise ValueError("its values are neither 16-bit integers nor floats from 0 to 1")
-        image = Image.fromarray((values * 255).round().astype(np.uint8))
+    """Scale an 8-bit image until it covers `shape`, and keep its centre. What is transparent becomes white."""
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert("L" if shape[2] == 1 else "RGB")
@@ -112,12 +140,26 @@ def fit(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
     return np.asarray(image).reshape(shape)
 
 
+def fit_values(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """`fit` for an array (height, width, channels) of any depth."""
+    if values.min() >= 0 and values.max() <= 255 and not (values.dtype.kind == "f" and (values % 1).any()):
+        values = values.astype(np.uint8)  # so that bytes in a wider type are resized as bytes are
+        return fit(Image.fromarray(values[..., 0] if values.shape[2] == 1 else values), shape)
+    if values.shape[2] > shape[2]:
+        values = (values @ LUMA)[..., None]
+    planes = [Image.fromarray(plane.astype(np.float32)) for plane in values.transpose(2, 0, 1)]
+    # Bicubic resampling would draw a dark ring round each hot pixel.
+    planes = [ImageOps.fit(plane, (shape[1], shape[0]), Image.Resampling.BILINEAR) for plane in planes]
+    return np.broadcast_to(np.dstack([np.asarray(plane) for plane in planes]), shape)
+
+
 def resize(pixels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Bring (N, height, width, channels) to another shape, as if each image had been a file."""
     if pixels.shape[1:] == shape:
         return pixels
-    check_memory(len(pixels) * math.prod(shape), SHRINK)
-    resized = np.empty((len(pixels), *shape), dtype=np.uint8)
+    dtype = np.dtype(np.uint8 if pixels.dtype == np.uint8 else np.float32)
+    check_memory(len(pixels) * math.prod(shape) * dtype.itemsize, SHRINK)
+    resized = np.empty((len(pixels), *shape), dtype=dtype)
     for i, image in enumerate(pixels):
-        resized[i] = fit(Image.fromarray(image[..., 0] if image.shape[2] == 1 else image), shape)
+        resized[i] = fit_values(image, shape)
     return resized

@@ -1,130 +1,164 @@
-"""Class folders, with or without splits, to `Images`."""
+"""What the folders that images lie in say of their splits and classes."""
 
-import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from cl_sweeps.data.images import Images, natural_order, plain_name
-from cl_sweeps.data.readers.decode import decode_files, tell
+from cl_sweeps.data.readers.names import SPLITS, no_class, shared_folders, some, split_of
+from cl_sweeps.data.readers.tree import File
 from cl_sweeps.errors import SettingError
 
-# Those that Pillow cannot read are listed too, so that such images are named and not skipped.
-IMAGE = re.compile(r".*\.(jpe?g|jpe|jfif|png|bmp|gif|tiff?|webp|avif|p[bgnp]m|jp2|tga|hei[cf]|jxl|dcm)", re.I | re.S)
-SYSTEM = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
-SPLITS = {"train": "train|training", "test": "test|testing", "val": "val|valid|validation|eval|dev"}
-LAYOUT = "Give a folder of class folders, one with train/ and test/ folders of them, or an .npz file"
+LAYOUT = (
+    "Give a folder of class folders, one with train/ and test/ folders of them, "
+    "a folder of images with a table of their labels, or an .npz file"
+)
 
-# A folder's images, each as its names from that folder down and its path.
-Listing = list[tuple[tuple[str, ...], str]]
-Classes = dict[str, list[str]]
+Below = dict[File, tuple[str, ...]]  # the folders between some folder and each image below it
 
 
-def walk(
-    folder: str | Path, names: tuple[str, ...] = (), above: tuple[str, ...] = ()
-) -> Iterator[tuple[tuple[str, ...], str]]:
-    """The files below a folder that are not hidden. Links are followed, unless they lead back up."""
-    if (real := os.path.realpath(folder)) in above:
-        return
-    with os.scandir(folder) as found:
-        entries = [(plain_name(entry.name), entry) for entry in found]
-    for name, entry in entries:
-        if name.startswith(".") or name in SYSTEM:
-            continue
-        if entry.is_dir():
-            yield from walk(entry.path, (*names, name), (*above, real))
-        else:
-            yield (*names, name), entry.path
+@dataclass(frozen=True)
+class Layout:
+    """The images that lie in a folder which could be their class."""
+
+    folders: Below  # without the folders of splits, and those that only wrap others
+    splits: dict[File, str]  # empty if there are no folders of splits
+
+    def classes(self, depth: int) -> dict[File, str]:
+        return {file: folders[depth - 1] for file, folders in self.folders.items() if len(folders) >= depth}
+
+    def depths(self) -> list[int]:
+        """The levels at which most images have a folder, and not all the same one."""
+        levels = {depth: self.classes(depth) for depth in range(1, max(map(len, self.folders.values()), default=0) + 1)}
+        return [
+            depth
+            for depth, classes in levels.items()
+            if 2 * len(classes) > len(self.folders) and len(set(classes.values())) > 1
+        ]
+
+    def recurs(self, depth: int) -> bool:
+        """Whether several names at a level come again in other top folders, as objects do in each recording."""
+        tops = defaultdict(set)
+        for file, name in self.classes(depth).items():
+            tops[name].add(self.folders[file][0])
+        return sum(len(found) > 1 for found in tops.values()) > 1
+
+    def choices(self) -> str:
+        return ", or ".join(
+            f"data.class_depth={depth} for {some(self.classes(depth).values())}" for depth in self.depths()
+        )
 
 
-def list_images(folder: Path) -> Listing:
-    found = [(names, path) for names, path in walk(folder) if IMAGE.fullmatch(names[-1])]
-    return sorted(found, key=lambda image: ([natural_order(name) for name in image[0]], image[1]))
-
-
-def subfolders(listing: Listing) -> dict[str, Listing]:
-    groups = defaultdict(list)
-    for names, path in listing:
-        if len(names) > 1:
-            groups[names[0]].append((names[1:], path))
+def subfolders(below: Below) -> dict[str, Below]:
+    groups: dict[str, Below] = defaultdict(dict)
+    for file, folders in below.items():
+        if folders:
+            groups[folders[0]][file] = folders[1:]
     return dict(groups)
 
 
-def unwrapped(listing: Listing) -> dict[str, Listing]:
-    """The subfolders, looking through any folder that only wraps others, as unpacking an archive leaves."""
-    groups = subfolders(listing)
-    while len(groups) == 1:
+def has_subfolders(below: Below) -> bool:
+    return any(below.values())
+
+
+def unwrapped(below: Below) -> Below:
+    """The images that lie in subfolders, past any folder that only wraps others, as unpacking an archive leaves."""
+    while len(groups := subfolders(below)) == 1:
         (inner,) = groups.values()
-        if 2 * sum(len(names) > 1 for names, _ in inner) <= len(inner):
+        if 2 * sum(map(bool, inner.values())) <= len(inner):
             break
-        groups = subfolders(inner)
-    return groups
+        below = inner
+    return {file: folders for file, folders in below.items() if folders}
 
 
-def as_classes(groups: dict[str, Listing]) -> Classes:
-    return {name: [path for _, path in listing] for name, listing in groups.items()}
-
-
-def split_folder(split: str, groups: dict[str, Listing], root: Path) -> str | None:
-    """The folder named like Train, training_set or seg_train."""
+def split_folder(split: str, groups: dict[str, Below], root: Path) -> str | None:
+    """The folder named like Train, training_set or seg_train. Among classes, `test tube` is one more class."""
     words = SPLITS[split]
     exact = [name for name in groups if re.fullmatch(words, name, re.I)]
-    pattern = rf"(.*[^a-z])?({words})(set|data)?([^a-z].*)?"
-    found = exact or [name for name in groups if re.fullmatch(pattern, name, re.I) and subfolders(groups[name])]
+    like = [name for name in groups if re.fullmatch(rf"(.*[^a-z])?({words})(set|data)?([^a-z].*)?", name, re.I)]
+    only_splits = all(map(split_of, groups))
+    found = exact or [name for name in like if only_splits or has_subfolders(groups[name])]
     if len(found) > 1:
         raise SettingError(f"data.path={root}: both {found[0]}/ and {found[1]}/ could be the {split} split. Keep one.")
     return found[0] if found else None
 
 
-def find_classes(root: Path, listing: Listing) -> tuple[Classes, Classes]:
-    """Training and test images by class. A folder named train is a class, not a split, if it holds no folders."""
-    groups = unwrapped(listing)
-    train, *others = (split_folder(split, groups, root) for split in SPLITS)
-    held_out = [name for name in others if name]
-    if train is None or not subfolders(groups[train]):
-        if held_out and (train or any(subfolders(groups[name]) for name in held_out)):
-            raise SettingError(f"data.path={root} has {held_out[0]}/, but no train/ with class folders. {LAYOUT}.")
-        return as_classes(groups), {}
-    if not held_out:
-        other = next(name for name in groups if name != train) if len(groups) > 1 else None
-        if other:
-            raise SettingError(
-                f"data.path={root} has {train}/ and {other}/, which could be splits or classes. If they are splits, "
-                f"name the second test/. If {train} is a class, keep its images directly in its folder."
-            )
-    classes = as_classes(unwrapped(groups[train]))
-    for name in held_out:
-        test = as_classes(unwrapped(groups[name]))
-        if len(test) > 1 or test.keys() & classes.keys():  # otherwise its images have no labels
-            return classes, test
-    return classes, {}
+def with_splits_first(below: Below) -> Below:
+    """cat/train/ and cat/test/, as if they were train/cat/ and test/cat/."""
+    for level in range(1, max(map(len, below.values()), default=0)):
+        names = {folders[level] for folders in below.values() if len(folders) > level}
+        splits = {split_of(name) for name in names}
+        if "train" in splits and len(splits) == len(names) > 1 and None not in splits:
+            return {
+                file: (folders[level], *folders[:level], *folders[level + 1 :])
+                for file, folders in below.items()
+                if len(folders) > level
+            }
+    return below
 
 
-def read_folders(root: Path, image_size: int | None) -> Images:
-    listing = list_images(root)
-    train, test = find_classes(root, listing)
-    if len(train) < 2:
-        found = f"one class, {next(iter(train))!r}" if train else "no class folders with images"
-        raise SettingError(f"data.path={root} has {found}, and at least two are needed. {LAYOUT}.")
-    used = {path for split in (train, test) for paths in split.values() for path in paths}
-    if unused := [path for _, path in listing if path not in used]:
-        tell(f"Images outside the training and test classes are left out: {len(unused):,}, such as {unused[0]}.")
-    if not test:
-        tell("data.path has no labelled test split, so data.test_share of each class is held out.")
-    return read_classes(train, test, image_size)
+def find_layout(root: Path, images: list[File]) -> Layout:
+    """A folder named train is a class, not a split, if it holds no folders."""
+    below = unwrapped({file: file.folders for file in images})
+    tops = {folders[0] for folders in below.values()}
+    if len(tops) > 1 and (unlabelled := no_class(tops)):
+        below = unwrapped({file: folders for file, folders in below.items() if folders[0] not in unlabelled})
+    if not any(map(split_of, tops)):
+        below = with_splits_first(below)
+    groups = subfolders(below)
+    train = split_folder("train", groups, root)
+    held_out = {split: name for split in ("test", "val") if (name := split_folder(split, groups, root))}
+    if train is None or not has_subfolders(groups[train]):
+        if held_out and (train or any(has_subfolders(groups[name]) for name in held_out.values())):
+            name = next(iter(held_out.values()))
+            raise SettingError(f"data.path={root} has {name}/, but no train/ with class folders. {LAYOUT}.")
+        return Layout(below, {})
+    if not held_out and len(groups) > 1:
+        other = next(name for name in groups if name != train)
+        raise SettingError(
+            f"data.path={root} has {train}/ and {other}/, which could be splits or classes. If they are splits, "
+            f"name the second test/. If {train} is a class, keep its images directly in its folder."
+        )
+    return split_layout({"train": groups[train]} | {split: groups[name] for split, name in held_out.items()})
 
 
-def read_classes(train: Classes, test: Classes, image_size: int | None) -> Images:
-    classes = sorted({*train, *test}, key=natural_order)
-    for split, present in (("training", train), ("test", test or train)):
-        if missing := [name for name in classes if name not in present]:
-            raise SettingError(
-                f"Class {missing[0]!r} has no {split} images in data.path. Add some, or remove the class."
-            )
-    files = [(path, i) for split in (train, test) for i, name in enumerate(classes) for path in split.get(name, [])]
-    pixels = decode_files([path for path, _ in files], image_size)
-    labels = np.array([label for _, label in files], dtype=np.int64)
-    return Images(pixels, labels, sum(map(len, train.values())), classes)
+def split_layout(whole: dict[str, Below]) -> Layout:
+    """From the images below each split's folder. A held-out split whose folders cannot be classes is left out."""
+    parts = {split: unwrapped(below) for split, below in whole.items()}
+    names = {split: {name for folders in part.values() for name in folders} for split, part in parts.items()}
+    tops = {split: {folders[0] for folders in part.values()} for split, part in parts.items()}
+    alike = [split for split in parts if len(names[split] & names["train"]) > 1]
+    if any(tops[split].isdisjoint(tops["train"]) for split in alike):
+        # The classes lie deeper. The folder of a split's only recording is then no wrapper.
+        parts = {split: {file: folders for file, folders in below.items() if folders} for split, below in whole.items()}
+    layout = Layout({}, {})
+    for split, part in parts.items():
+        if split in alike or len(tops[split]) > 1 or tops[split] & tops["train"]:
+            layout.folders.update(part)
+            layout.splits.update(dict.fromkeys(part, split))
+    return layout
+
+
+def class_labels(root: Path, layout: Layout, depth: int | None, notes: list[str]) -> dict[File, str]:
+    """Each image's class folder, at the level that `data.class_depth` gives, or else at the only one that fits."""
+    depths = layout.depths()
+    if depth is not None:
+        if depth not in depths:
+            remedy = f"Use {layout.choices()}" if depths else "Leave it unset"
+            raise SettingError(f"data.class_depth={depth}: {root} has no class folders at that level. {remedy}.")
+        return layout.classes(depth)
+    if any(layout.recurs(level) for level in depths if level > 1):
+        raise SettingError(
+            f"data.path={root} has folders at several levels that could be its classes. Set {layout.choices()}."
+        )
+    if deeper := [level for level in depths if level > 1]:
+        names = some(layout.classes(deeper[0]).values())
+        notes.append(f"The top folders are the classes. data.class_depth={deeper[0]} would take {names} instead.")
+    return layout.classes(1)
+
+
+def splits_in_paths(images: list[File]) -> dict[File, str]:
+    """The split that a folder above each image names, for images whose classes come from a table."""
+    shared = shared_folders([file.folders for file in images])
+    named = {file: next(filter(None, map(split_of, file.folders[shared:])), None) for file in images}
+    return {file: split for file, split in named.items() if split in SPLITS}

@@ -1,10 +1,12 @@
 """The published data sets, packed or unpacked, in their own formats. Nothing is written beside the user's copy."""
 
 import http.client
+import re
 import socket
 import tarfile
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +18,15 @@ from filelock import FileLock
 
 from cl_sweeps.data.images import Images
 from cl_sweeps.data.readers.arrays import from_arrays
-from cl_sweeps.data.readers.folders import as_classes, list_images, read_classes, subfolders
+from cl_sweeps.data.readers.collection import decode_labelled
+from cl_sweeps.data.readers.tree import Tree
 from cl_sweeps.errors import SettingError
 
 DOWNLOAD_TIMEOUT = 30  # seconds of silence
 TINY_IMAGENET = ["http://cs231n.stanford.edu/tiny-imagenet-200.zip"], "90528d7ca1a48142e341f4ef8d21d0de"
 IDX_FILES = ("train-images-idx3-ubyte", "train-labels-idx1-ubyte", "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte")
 FIRST_LABELS = {"MNIST": [5, 0, 4, 1, 9, 2, 1, 3], "FashionMNIST": [9, 0, 0, 3, 0, 2, 7, 2]}  # their files are twins
+OTHER_CIFAR = re.compile(r"cifar-100?-(binary|matlab|batches-bin|batches-mat).*|data_batch_1\.(bin|mat)|train\.bin")
 DAMAGE = (OSError, RuntimeError, EOFError, ValueError, AssertionError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
 
 
@@ -43,6 +47,7 @@ class Published:
     def locate(self, path: Path) -> Path:
         """Its folder or archive, given that, a root, or a root as Mammoth names them."""
         if path.is_file():
+            self.refuse_other_version(path)
             return path
         for root in (path, path / self.title):
             for folder in (root / self.folder, root / Path(self.folder).name, root):
@@ -50,11 +55,20 @@ class Published:
                     return folder
         if self.archive and (path / self.archive).is_file():
             return path / self.archive
+        for entry in (path, *path.iterdir()):
+            self.refuse_other_version(entry)
         packed = f" or {self.archive}" if self.archive else ""
         raise SettingError(
             f"data.path={path} holds no copy of {self.title}. Give the folder that contains {self.folder}/{packed}, "
             "or an .npz file, or leave data.path unset to download it."
         )
+
+    def refuse_other_version(self, path: Path) -> None:
+        if self.reader is read_cifar and OTHER_CIFAR.fullmatch(path.name):
+            raise SettingError(
+                f"data.path: {path} belongs to the binary or MATLAB version of CIFAR, a format that is not read. "
+                f"Give the Python version, {self.archive}, or an .npz file, or leave data.path unset to download it."
+            )
 
     def read(self, location: Path, scratch: Path) -> Images:
         from torchvision.datasets.utils import check_integrity, extract_archive
@@ -65,7 +79,11 @@ class Published:
                 if location.is_file():
                     # A tar file can write outside its target, so only the published one is unpacked.
                     if location.suffix != ".zip" and not check_integrity(location, self.files()[0][1]):
-                        raise ValueError("its checksum differs from the published archive's")
+                        raise SettingError(
+                            f"data.path: {location} is not a whole copy of {self.archive}, the one archive of "
+                            f"{self.title} that is read: it is another version, or damaged. "
+                            "Give that archive, or leave data.path unset to download it."
+                        )
                     folder = extract_archive(location, Path(temporary)) / self.folder
                 return self.reader(self, folder, Path(temporary))
             except DAMAGE as error:
@@ -141,21 +159,21 @@ def read_idx(published: Published, folder: Path, scratch: Path) -> Images:
 
 def read_tiny_imagenet(published: Published, folder: Path, scratch: Path) -> Images:
     """Classes are in the order of their WordNet ids. `val` is the test set, since `test` has no labels."""
-    train = as_classes(subfolders(list_images(folder / "train")))
-    val = list_images(folder / "val")
-    test = as_classes(subfolders(val))  # many copies have it sorted into class folders
-    if "images" in test:
-        paths = {names[-1]: path for names, path in val}
-        test = {}
+    train, val = (
+        {file: file.names[0] for file in Tree.of(folder / split).images if file.folders} for split in ("train", "val")
+    )
+    if "images" in val.values():  # as published; many copies have it sorted into class folders
+        files = {file.names[-1]: file for file in val}
+        val = {}
         for line in sorted(filter(str.strip, (folder / "val/val_annotations.txt").read_text("utf-8-sig").splitlines())):
-            file, name, *_ = line.split()
-            if file not in paths:
-                raise ValueError(f"val/images/{file} is missing")
-            test.setdefault(name, []).append(paths[file])
-    for split, classes in (("train", train), ("val", test)):
-        if len({len(paths) for paths in classes.values()}) != 1:
+            name, label, *_ = line.split()
+            if name not in files:
+                raise ValueError(f"val/images/{name} is missing")
+            val[files[name]] = label
+    for split, labels in (("train", train), ("val", val)):
+        if len(set(Counter(labels.values()).values())) != 1:
             raise ValueError(f"the classes of {split}/ do not all have the same number of images")
-    return read_classes(train, test, None)
+    return decode_labelled([train, val])
 
 
 PUBLISHED = {

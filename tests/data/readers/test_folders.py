@@ -11,6 +11,7 @@ from sample_data import load, noise, save, write_classes
 
 from cl_sweeps.data import cache, images, sources
 from cl_sweeps.data.readers import decode
+from cl_sweeps.data.readers.tree import Tree
 from cl_sweeps.errors import SettingError
 
 
@@ -32,14 +33,16 @@ def test_spellings_of_splits(tmp_path, first, second):
     assert np.array_equal(data.pixels, np.concatenate(expected))
 
 
-def test_test_is_preferred_to_val_unless_it_has_no_labels(tmp_path, capsys):
+def test_test_is_preferred_to_val_unless_it_has_no_labels(tmp_path):
     write_classes(tmp_path / "train")
     val, test = (write_classes(tmp_path / name, seed=seed) for seed, name in ((1, "val"), (2, "test")))
-    assert np.array_equal(load(tmp_path).pixels[6:], test)
-    assert "left out: 6" in capsys.readouterr().err
+    assert np.array_equal(load(tmp_path).pixels[6:], [*test, *val])
+    assert (load(tmp_path).test_count, load(tmp_path).validation_count) == (6, 6)
     shutil.rmtree(tmp_path / "test")
     write_classes(tmp_path / "test", names=["unknown"])
     assert np.array_equal(load(tmp_path).pixels[6:], val)
+    assert load(tmp_path).validation_count == 0
+    assert "left out: 3, such as test/unknown/0.png" in load(tmp_path).notes[0]
 
 
 def test_a_class_may_be_called_train(tmp_path):
@@ -132,6 +135,7 @@ def test_corrupt_images_are_named(tmp_path, damage):
     [
         (["train/a", "train/b", "train/c", "test/a", "test/b"], "'c' has no test images"),
         (["train/a", "train/b", "test/a", "test/b", "test/c"], "'c' has no training images"),
+        (["train_images", "test_images"], "no train/ with class folders"),
         (["train", "test"], "no train/ with class folders"),
         (["learn/a", "learn/b", "test/a", "test/b"], "no train/ with class folders"),
         (["train/a", "train/b", "holdout/a", "holdout/b"], "splits or classes"),
@@ -201,3 +205,84 @@ def test_a_damaged_entry_is_decoded_again(tmp_path, own_cache, name, damage):
     data = load(tmp_path)
     assert np.array_equal(data.pixels, expected)
     assert data.labels.tolist() == labels
+
+
+def test_recordings_of_objects_need_the_level_of_their_classes(tmp_path):
+    for recording in range(3):
+        write_classes(tmp_path / f"wrapper/s{recording}", names=["o1", "o2"], count=1, seed=recording)
+    with pytest.raises(SettingError, match=r"data\.class_depth=1 for s0, s1, s2, or data\.class_depth=2 for o1, o2"):
+        load(tmp_path)
+    assert load(tmp_path, class_depth=1).classes == ["s0", "s1", "s2"]
+    assert load(tmp_path, class_depth=2).labels.tolist() == [0, 0, 0, 1, 1, 1]
+    with pytest.raises(SettingError, match=r"class_depth=3.*no class folders at that level"):
+        load(tmp_path, class_depth=3)
+
+
+@pytest.mark.parametrize(("training", "testing"), [(2, 2), (2, 1), (1, 2)])
+def test_splits_may_hold_different_recordings(tmp_path, training, testing):
+    for split, count in (("train", training), ("test", testing)):
+        for recording in range(count):
+            write_classes(tmp_path / split / f"s{len(split)}{recording}", count=1)
+    data = load(tmp_path, class_depth=2)
+    assert (data.classes, data.train_count, data.test_count) == (["cat", "dog"], 2 * training, 2 * testing)
+
+
+def test_images_may_lie_deeper_in_their_class(tmp_path):
+    write_classes(tmp_path, names=["cat/images", "dog/images", "dog/walk"])
+    assert load(tmp_path).classes == ["cat", "dog"]
+
+
+def test_splits_may_lie_inside_the_classes(tmp_path):
+    training = write_classes(tmp_path, names=["cat/train", "dog/train"])
+    test = write_classes(tmp_path, names=["cat/test", "dog/test"], count=1, seed=1)
+    data = load(tmp_path)
+    assert (data.classes, data.train_count) == (["cat", "dog"], 6)
+    assert np.array_equal(data.pixels, [*training, *test])
+
+
+def test_a_folder_of_unlabelled_images_is_no_class(tmp_path):
+    write_classes(tmp_path, names=["cat", "dog", "Unlabeled"])
+    assert load(tmp_path).classes == ["cat", "dog"]
+
+
+@pytest.mark.parametrize("store", ["multirun", "my results/monday", "."])
+def test_what_a_sweep_writes_into_the_data_changes_nothing(tmp_path, monkeypatch, store):
+    write_classes(tmp_path)
+    clean = load(tmp_path)
+    for name in ("runs/er-custom-1/run.json", "runs/er-custom-1/metrics.csv", "report/table.csv", "sweep_log.txt"):
+        (tmp_path / store / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / store / name).write_text("{}")
+    save(tmp_path / store / "report/figures/accuracy.png", noise(16, 16, 3))
+    save(tmp_path / "wandb/offline-run-20250101_120000-abc123/files/media/plot.png", noise(16, 16, 3))
+    save(tmp_path / "env/lib/matplotlib/icon.png", noise(16, 16, 3))
+    (tmp_path / "env/pyvenv.cfg").touch()
+    monkeypatch.setattr(sources, "read", None)
+    assert load(tmp_path) is clean
+    assert [str(file) for file in Tree.of(tmp_path).images] == [
+        f"{c}/{i}.png" for c in ("cat", "dog") for i in range(3)
+    ]
+
+
+@pytest.mark.parametrize(("network_size", "side"), [(None, 64), (96, 96), (224, 150)])
+def test_photographs_are_stored_at_the_size_that_the_network_reads(tmp_path, network_size, side):
+    for name in ("a/1.jpg", "b/1.jpg"):
+        save(tmp_path / name, noise(150, 200, 3))
+    assert load(tmp_path, network_size=network_size).pixels.shape == (2, side, side, 3)
+    assert load(tmp_path, network_size=network_size, image_size=20).pixels.shape == (2, 20, 20, 3)
+
+
+def test_photographs_too_large_at_the_networks_size_are_refused(tmp_path, monkeypatch):
+    write_classes(tmp_path, side=200, count=1)
+    monkeypatch.setattr(images, "memory_limit", lambda: 100_000)
+    with pytest.raises(SettingError, match=r"data\.image_size"):
+        load(tmp_path, network_size=224)
+
+
+def test_test_images_decide_neither_size_nor_colour(tmp_path):
+    grey = noise(20, 24)
+    for name in ("a", "b"):
+        save(tmp_path / "train" / name / "0.png", grey)
+    write_classes(tmp_path / "test", names=["a", "b"], side=40)
+    data = load(tmp_path)
+    assert data.pixels.shape == (8, 20, 24, 1)
+    assert np.array_equal(data.pixels[0, ..., 0], grey)

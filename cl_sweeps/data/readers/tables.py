@@ -1,0 +1,198 @@
+"""A table or list that names image files, as rows and columns.
+
+Its separator, its header and its column of files are the ones by which its cells name the images that are there.
+"""
+
+import csv
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from cl_sweeps.data.readers.file_index import NUMBER, FileIndex, path_parts
+from cl_sweeps.data.readers.names import fold, shared_folders, some, split_of
+from cl_sweeps.data.readers.tree import IMAGE, File
+from cl_sweeps.errors import SettingError
+
+SAMPLE = 500  # lines by which the separator and the column of files are chosen
+FILE_HEADER = re.compile(r"(.*_)?(image|img|file|photo|picture|path|fname)s?_?(name|path|id|file)?s?")
+ID_HEADER = re.compile(r"id|name|id_code")
+COUNTER_HEADER = re.compile(r"|unnamed_0|index|idx|row|no|epoch|step")
+OR_FOLDERS = "To take the classes from the folders and read no table, set data.labels=folders"
+
+Row = list[str]
+Splitter = Callable[[list[str]], Iterable[Row]]
+
+SPLITTERS: list[Splitter] = [
+    *(partial(csv.reader, delimiter=delimiter, skipinitialspace=True) for delimiter in ",;\t|"),
+    lambda lines: csv.reader((line.strip().expandtabs() for line in lines), delimiter=" ", skipinitialspace=True),
+    lambda lines: (line.split(maxsplit=1) for line in lines),  # labels with spaces
+    lambda lines: (line.rsplit(maxsplit=1) for line in lines),  # paths with spaces
+]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    images: list[File]  # of each row
+    columns: dict[str, list[str]]  # the others; those with no header are column2, column3...
+    splits: list[str | None]  # of each row, as the table's own name gives it
+    missing: list[str]  # cells that name no image
+
+
+def read_lines(file: File) -> list[str]:
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(Path(file.path).read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    plain = unicodedata.normalize("NFC", str(text or "")).replace("\ufeff", "").replace("\xa0", " ")
+    return [line for line in plain.splitlines(keepends=True) if line.strip()]
+
+
+def to_rows(lines: list[str], splitter: Splitter) -> list[Row]:
+    """Rows without stray spaces, or empty cells at their ends. Blank rows are dropped."""
+    rows = []
+    for cells in splitter(lines):
+        row = [cell.strip() for cell in cells]
+        while row and not row[-1]:
+            row.pop()
+        if row:
+            rows.append(row)
+    return rows
+
+
+def column_of(rows: list[Row], number: int) -> list[str]:
+    return [row[number] if number < len(row) else "" for row in rows]
+
+
+def find_images(cells: list[str], index: FileIndex) -> list[list[File]]:
+    """For each cell, the images that it could name."""
+    folders = [parts[:-1] for cell in cells if len(parts := path_parts(cell)) > 1]
+    if len(folders) > 2 and folders[0][0] != folders[1][0]:  # a title may have a slash
+        folders = folders[1:]
+    shared = shared_folders(folders)
+    return [index.matches(cell, shared) for cell in cells]
+
+
+def naming_cells(rows: list[Row], index: FileIndex) -> list[set[str]]:
+    """For each column, its cells that name an image."""
+    columns = [column_of(rows, number) for number in range(max(map(len, rows), default=0))]
+    return [{cell for cell, found in zip(cells, find_images(cells, index), strict=True) if found} for cells in columns]
+
+
+def weight(cells: set[str]) -> int:
+    """Numbers count for less: row numbers and labels also look like images named 1.png."""
+    return sum(1 if NUMBER.fullmatch(cell) else 4 for cell in cells)
+
+
+def best_splitter(sample: list[str], index: FileIndex) -> Splitter:
+    def score(splitter: Splitter) -> tuple[int, int]:
+        rows = to_rows(sample, splitter)
+        named = max(naming_cells(rows, index), key=weight, default=set())
+        widths = {len(row) for row in rows if named.intersection(row)}
+        return weight(named), -len(widths)
+
+    return max(SPLITTERS, key=score)
+
+
+def find_header(rows: list[Row], number: int, found: list[list[File]]) -> int | None:
+    """The row above the first image that is no title, and no row of a missing image."""
+    first = next(i for i, images in enumerate(found) if images)
+    width = Counter(len(row) for row, images in zip(rows, found, strict=True) if images).most_common(1)[0][0]
+    above = [i for i in range(first) if len(rows[i]) >= width]
+    known = [i for i in above if is_file_header(rows[i][number])]
+    other = [i for i in above if not IMAGE.fullmatch(rows[i][number]) and not re.search("[0-9]", rows[i][number])]
+    return max(known or other, default=None)
+
+
+def is_file_header(cell: str) -> bool:
+    return not IMAGE.fullmatch(cell) and bool(FILE_HEADER.fullmatch(fold(cell)) or ID_HEADER.fullmatch(fold(cell)))
+
+
+def file_column(file: File, rows: list[Row], sample: list[Row], index: FileIndex, *, chosen: bool) -> int | None:
+    """The column that names the images. Bare numbers do so only if more than their values speaks for it."""
+    named = naming_cells(sample, index)
+    most = max(map(weight, named), default=0)
+    if not most:
+        return None
+    numbers = [number for number, cells in enumerate(named) if 2 * weight(cells) > most]
+    headers: dict[int, str | None] = {}
+    for number in numbers:
+        row = find_header(rows, number, find_images(column_of(rows, number), index))
+        headers[number] = None if row is None else fold(rows[row][number])
+    if texts := [number for number in numbers if weight(named[number]) > len(named[number])]:
+        return max(texts, key=lambda number: (is_file_header(headers[number] or ""), weight(named[number])))
+    for pattern in (FILE_HEADER, ID_HEADER):
+        if known := [number for number in numbers if pattern.fullmatch(headers[number] or "")]:
+            return known[0]
+    numbers = [n for n in numbers if (header := headers[n]) is None or not COUNTER_HEADER.fullmatch(header)]
+    if not numbers or not (chosen or split_of(file.stem) or 2 * len(rows) > index.count):
+        return None
+    if len({tuple(column_of(rows[1:], number)) for number in numbers}) > 1:
+        raise SettingError(
+            f"{file} has several columns of numbers that could name the images. Head one `image`. {OR_FOLDERS}."
+        )
+    return numbers[0]
+
+
+def read_table(file: File, index: FileIndex, *, chosen: bool = False) -> Table | None:
+    """None if the file is not about the images. `chosen` says that `data.labels` names it."""
+    lines = read_lines(file)
+    sample = lines[:: 1 + len(lines) // SAMPLE]
+    try:
+        splitter = best_splitter(sample, index)
+        rows = to_rows(lines, splitter)
+    except csv.Error as error:  # a cell of over 128 kB
+        if chosen or file.suffix != ".txt":
+            raise SettingError(f"{file} cannot be read as a table ({error}). Check its quotes. {OR_FOLDERS}.") from None
+        return None
+    number = file_column(file, rows, rows[:: 1 + len(rows) // SAMPLE], index, chosen=chosen)
+    if number is None:
+        return None
+    found = find_images(column_of(rows, number), index)
+    count, split = sum(map(bool, found)), split_of(file.stem)
+    is_prose = file.suffix == ".txt" and 2 * count < min(len(rows), index.count)
+    if not (chosen or split) and (is_prose or max(map(len, rows)) == 1):
+        return None
+    header_row = find_header(rows, number, found)
+    header = [] if header_row is None else rows[header_row]
+    start = next(i for i, images in enumerate(found) if images) if header_row is None else header_row + 1
+
+    images, kept = [], []
+    missing = [cell for cell in column_of(rows[:start], number) if IMAGE.fullmatch(cell)]
+    for row, cell, matches in zip(rows[start:], column_of(rows[start:], number), found[start:], strict=True):
+        if matches:
+            check_row(file, row, cell, len(header))
+            images.append(one_image(file, index, matches, cell, row))
+            kept.append(row)
+        elif cell and row != header and not row[0].startswith("#"):
+            missing.append(cell)
+    columns: dict[str, list[str]] = {}
+    for other in range(max(len(header), *map(len, kept))):
+        name = header[other].lstrip("# ") if other < len(header) else ""
+        if other != number:
+            columns[name if name and name not in columns else f"column{other + 1}"] = column_of(kept, other)
+    return Table(str(file), images, columns, [split] * len(images), missing)
+
+
+def check_row(file: File, row: Row, cell: str, width: int) -> None:
+    if 0 < width < len(row):
+        raise SettingError(
+            f"{file}: the row of {cell} has {len(row)} cells, but the header has {width}. "
+            f"Put quotes round a cell that holds the separator, and give each column a name. {OR_FOLDERS}."
+        )
+    if any(IMAGE.match(line) for text in row if "\n" in text for line in text.splitlines()[1:]):
+        raise SettingError(f"{file}: a quote in the row of {cell} is not closed. Close it. {OR_FOLDERS}.")
+
+
+def one_image(file: File, index: FileIndex, matches: list[File], cell: str, row: Row) -> File:
+    if len(matches) > 1:
+        matches = index.narrow(matches, cell, row, file)
+    if len(matches) > 1:
+        raise SettingError(
+            f"{file}: {cell} could be any of {some(map(str, matches))}. Write each image's folder and extension in "
+            f"the table, or give only its images' folder as data.path and the table as data.labels. {OR_FOLDERS}."
+        )
+    return matches[0]
