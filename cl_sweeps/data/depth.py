@@ -109,7 +109,7 @@ def check_scale(ranges: np.ndarray, levels: Levels, name: str) -> None:
     """Refuse images that were divided down to 0 to 1 where the training images were not, or the reverse."""
     span, own = levels[1] - levels[0], float(np.median(ranges[:, BRIGHT] - ranges[:, DARK]))
     fractions = ranges[:, HIGHEST].max() <= 1 + ROUNDING and own > 0
-    if (fractions and span > 100 and own % 1) or (levels[1] <= 1 + ROUNDING and own > 32):
+    if (fractions and span > 100) or (levels[1] <= 1 + ROUNDING and own > 32):
         raise ValueError(
             f"{name} have values up to {ranges[:, HIGHEST].max():.3g}, but the training images run from "
             f"{levels[0]:.5g} to {levels[1]:.5g}. Give all images one scale"

@@ -47,4 +47,4 @@ def shared_folders(paths: Sequence[Sequence[str]]) -> int:
 def some(names: Iterable[str], count: int = 3) -> str:
     """The first few of the names, for a message."""
     distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:count]) + (", ..." if len(distinct) > count else "")
+    return ", ".join(distinct[:count]) + (f" and {len(distinct) - count:,} more" if len(distinct) > count else "")
