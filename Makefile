@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run install test lint reproduce record docs bench golden
+.PHONY: run install test lint reproduce record docs bench golden digests
 
 run: $(INSTALLED)
 	$(BIN)/python -m cl_sweeps method=icf lambda=0.1,1,5 seed=42,123,456 -m
@@ -16,6 +16,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+digests: $(INSTALLED)
+	$(BIN)/python -m cl_sweeps.store.digests
 
 golden: $(INSTALLED)
 	RECORD_GOLDEN=1 $(BIN)/python -m pytest tests/golden

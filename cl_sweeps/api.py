@@ -8,10 +8,12 @@ from typing import Any
 
 from joblib.externals.loky import get_reusable_executor
 
-from cl_sweeps.config.composer import Composer, hydra_errors, key_of, quote_paths
+from cl_sweeps.config.composer import Composer, hydra_errors
+from cl_sweeps.config.overrides import key_of, quote_paths
 from cl_sweeps.errors import SettingError
-from cl_sweeps.store.code import PACKAGE, CodeReader, is_library, targets
+from cl_sweeps.store.code import CodeReader, part_names
 from cl_sweeps.store.layout import Store
+from cl_sweeps.store.sources import is_library
 from cl_sweeps.sweep.launch import worker
 from cl_sweeps.sweep.sweep import Sweep
 
@@ -30,9 +32,15 @@ def run(*settings: str, addon: type | None = None, config_dir: str | Path | None
     if addon is not None:
         from cl_sweeps.notebook.class_addon import install
 
+        shared = [
+            item
+            for item in overrides
+            if key_of(item) in ("store", "experiment") and not composer.grammar.parse(item).is_sweep_override()
+        ]
         with hydra_errors():
-            store = Store(str(composer.load([item for item in overrides if key_of(item) == "store"]).store))
-        overrides = with_addon(install(addon, composer, store.root), overrides)
+            store = Store(str(composer.load(shared).tree.store))
+        composer = Composer(config_dir, generated=[install(addon, store.root)])
+        overrides = with_addon(addon.__name__, overrides)
     sweep = Sweep(composer, overrides, multirun=True)
     with current_code(sweep):
         finished = sweep.run()
@@ -53,11 +61,12 @@ def with_addon(name: str, overrides: list[str]) -> list[str]:
 def current_code(sweep: Sweep) -> Iterator[None]:
     """Runs are named by the user's files as they are now, so train with those and not with an earlier import."""
     reader = CodeReader()
-    modules = reader.modules(tuple({name: None for job in sweep.jobs for name in targets(job.settings)}))
+    names = {name for job in sweep.jobs for name in part_names(job.settings.plain())}
     own = {
-        name: (path, reader.read(path))
-        for path, name in modules.items()
-        if not (is_library(path) or path.is_relative_to(PACKAGE))
+        module: (path, reader.read(path))
+        for name in names
+        for path, module in reader.own_files(name).items()
+        if not is_library(path)
     }
     if any(_given_to_workers.get(name, now) != now for name, now in own.items()):
         get_reusable_executor().shutdown()

@@ -1,26 +1,52 @@
 """The command line. Exit status: 0 all runs finished, 1 some did not, 2 bad input, 128 + N ended by signal N."""
 
 import argparse
-import signal
-from unittest.mock import patch
 
-from hydra._internal.utils import get_args_parser
-
-from cl_sweeps import report
-from cl_sweeps.config.composer import GROUPS, Composer, hydra_errors, quote_paths
+from cl_sweeps import __version__, report
+from cl_sweeps.config.composer import Composer, hydra_errors
+from cl_sweeps.config.overrides import quote_paths
 from cl_sweeps.errors import SettingError, command
+
+INTERRUPTED, PIPE_CLOSED = 130, 141  # 128 + SIGINT and SIGPIPE
+INFORMATION = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
 
 
 def parser() -> argparse.ArgumentParser:
-    # Python 3.14 checks each help text, and one of Hydra 1.3's is a lazy object that fails the check.
-    with patch.object(argparse.ArgumentParser, "_check_help", lambda *_: None, create=True):
-        return get_args_parser()
+    """Hydra's flags. Its own parser fails under Python 3.14."""
+    flags = argparse.ArgumentParser("python -m cl_sweeps", add_help=False)
+    add = flags.add_argument
+    add("overrides", nargs="*", help="settings, as name=value")
+    add("--help", "-h", action="store_true", help="the main settings")
+    add("--hydra-help", action="store_true", help="Hydra's help")
+    add("--version", action="version", version=f"cl_sweeps {__version__}")
+    add("--multirun", "-m", action="store_true", help="sweep over comma-separated values")
+    add("--run", "-r", action="store_true", help="train one run, which is the default")
+    add("--config-dir", "-cd", help="a folder of your own YAML and Python files")
+    add("--cfg", "-c", choices=["job", "hydra", "all"], help="print the settings, and train nothing")
+    add("--resolve", action="store_true", help="with --cfg, fill in references to other settings")
+    add("--package", "-p", help="with --cfg, print this section alone")
+    add("--info", "-i", const="all", nargs="?", choices=INFORMATION, help="print what Hydra knows")
+    add("--shell-completion", "-sc", action="store_true", help="Hydra's tab completion")
+    add(
+        "--config-path",
+        "-cp",
+        "--config-name",
+        "-cn",
+        "--experimental-rerun",
+        dest="other_main",
+        help=argparse.SUPPRESS,
+    )
+    return flags
 
 
 @command
 def main(argv: list[str]) -> int:
     arguments = parser().parse_intermixed_args(argv)
     arguments.overrides = quote_paths(arguments.overrides)
+    if arguments.other_main:
+        raise SettingError("The main configuration is fixed. Add your own files with --config-dir.")
+    if (arguments.package or arguments.resolve) and not (arguments.cfg or arguments.help):
+        raise SettingError("--package and --resolve go with --cfg job.")
     try:
         composer = Composer(arguments.config_dir)
         if show_information(composer, arguments):
@@ -29,24 +55,25 @@ def main(argv: list[str]) -> int:
 
         sweep = Sweep(composer, arguments.overrides, multirun=arguments.multirun)
         finished = sweep.run()
-        report.after_sweep(sweep, multirun=arguments.multirun)
+        report.after_sweep(sweep, multirun=sweep.multirun)
         return 0 if finished else 1
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return INTERRUPTED
     except BrokenPipeError:  # Hydra prints its information itself
-        return 128 + signal.SIGPIPE
+        return PIPE_CLOSED
 
 
 def show_information(composer: Composer, arguments: argparse.Namespace) -> bool:
-    """Hydra's own informational flags."""
-    if arguments.config_path or arguments.config_name or arguments.experimental_rerun:
-        raise SettingError("The main configuration is fixed. Add your own files with --config-dir.")
+    """The flags that print something and train nothing."""
     with hydra_errors():
         if arguments.help:
-            with patch.object(composer.hydra, "list_all_config_groups", lambda: GROUPS):  # not the internal ones
-                composer.hydra.app_help("config", parser(), arguments)
+            composer.hydra.app_help("config", parser(), arguments)
         elif arguments.hydra_help:
             composer.hydra.hydra_help("config", parser(), arguments)
+        elif arguments.cfg == "job":
+            from cl_sweeps.config.preview import preview
+
+            print(preview(composer, arguments.overrides, arguments.package), end="")
         elif arguments.cfg:
             composer.hydra.show_cfg("config", arguments.overrides, arguments.cfg, arguments.package, arguments.resolve)
         elif arguments.info:

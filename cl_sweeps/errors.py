@@ -1,8 +1,10 @@
 """Errors that users read as one message, without a traceback."""
 
+import shutil
 import sys
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import ParamSpec
 
 P = ParamSpec("P")
@@ -28,3 +30,9 @@ def command(main: Callable[P, int]) -> Callable[P, int]:
             return 2
 
     return guarded
+
+
+def python_command() -> str:
+    """For messages, the command that starts this Python: `make` uses a virtual environment without activating it."""
+    found = shutil.which("python")
+    return "python" if found and Path(found).parent == Path(sys.executable).parent else sys.executable

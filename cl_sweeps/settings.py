@@ -1,5 +1,11 @@
-"""The types and limits of every setting. Defaults live in `conf`, not here."""
+"""The settings of one run, with their types and limits.
 
+Users' defaults live in `conf`. A default here is a setting's neutral value: the behaviour from before it existed.
+A run's name leaves neutral values out, so that a new setting renames nothing.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -12,6 +18,14 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(ge=0, lt=1)]
+TestShare = Annotated[float, Field(gt=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**256)]  # it is part of a folder's name
+OrderSeed = Annotated[int, Field(ge=0, lt=2**32)]
+Epochs = Annotated[int, Field(ge=1, le=100_000)]
+BatchSize = Annotated[int, Field(ge=1, le=65_536)]
+ImageSide = Annotated[int, Field(ge=16, le=512)]
+OptimizerName = Literal["sgd", "adam", "adamw"]
+Schedule = Literal["constant", "cosine"]
 
 STRICT = ConfigDict(strict=True, allow_inf_nan=False)
 
@@ -27,7 +41,7 @@ class Source(Model):
     path: str | None
     shape: list[Count] | None  # height, width, channels that the benchmark expects
     classes: Count | None
-    image_size: Annotated[int, Field(ge=16, le=512)] | None
+    image_size: ImageSide | None
     labels: str | None = None  # "folders", or the file that holds the labels
     label_column: str | None = None
     class_depth: Count | None = None  # the level of folders that names the classes, from 1
@@ -45,13 +59,13 @@ class Stream(Model):
     """How the images are split into tasks."""
 
     tasks: Count | list[Count]
-    class_order: Annotated[int, Field(ge=0, lt=2**32)] | list[Natural] | None
+    class_order: Natural | list[Natural] | None
     joint: bool
     gcil: Gcil | None
     keep: Annotated[float, Field(gt=0, le=1)]
     keep_per_class: Count | None
     validation: Share | Literal["given"]  # "given": the data's own validation images
-    test_share: Annotated[float, Field(gt=0, lt=1)]
+    test_share: TestShare
     split_seed: Natural
 
 
@@ -64,13 +78,13 @@ class Transform(Model):
 
 
 class Optimizer(Model):
-    name: Literal["sgd", "adam", "adamw"]
+    name: OptimizerName
     momentum: Share
     weight_decay: NonNegative
     restart: bool
     milestones: list[Probability]
     decay: Positive
-    schedule: Literal["constant", "cosine"] = "constant"  # over each task; milestones apply on top
+    schedule: Schedule = "constant"  # over each task; milestones apply on top
     warmup: Share = 0  # the share of each task over which the rate rises from 0
     clip: Positive | None = None  # the largest norm of a step's gradient
 
@@ -83,13 +97,13 @@ class Settings(Model):
     benchmark: str
     scale: str
     weight: float | None = Field(alias="lambda")
-    seed: Annotated[int, Field(ge=0, lt=2**256)]  # it is part of a folder's name
+    seed: Seed
     buffer: Natural | None
     memory: str | None
-    epochs: Annotated[int, Field(ge=1, le=100_000)]
+    epochs: Epochs
     lr: Positive
-    batch_size: Annotated[int, Field(ge=1, le=65_536)]
-    replay_size: Annotated[int, Field(ge=1, le=65_536)] | None
+    batch_size: BatchSize
+    replay_size: BatchSize | None
     drop_last: bool
     precision: Literal["fp32", "bf16"]
     readout: str
@@ -98,6 +112,7 @@ class Settings(Model):
     optimizer: Optimizer
     backbone: dict[str, Any]
     strategies: dict[str, dict[str, Any]]
+    epochs_over: Literal["stream", "memory"] = "stream"  # users give passes over the memory as memory_epochs
     memory_options: dict[str, Any] = {}  # keywords of the memory policy
     even_batches: bool = False  # share an epoch's images evenly among its steps, so that none is short
     callbacks: dict[str, dict[str, Any]] = {}  # Lightning callbacks, each with a `_target_`
@@ -138,37 +153,69 @@ class SweepOptions(Model):
 
 M = TypeVar("M", bound=Model)
 
-# Where the name that users type differs from a field's place in the models.
+# Where the name that users type differs from a field's place in Settings.
 TYPED_AS = {
     "stream.tasks": "tasks",
     "stream.class_order": "class_order",
     "stream.validation": "validation",
     "stream.test_share": "data.test_share",
     "stream.split_seed": "data.split_seed",
+    "stream.joint": "method.joint",
+    "stream.keep": "scale.keep",  # and keep_per_class
     "stream.gcil": "benchmark.gcil",
-    "transform": "benchmark.transform",
-    "image_size": "data.image_size",
+    "transform.standardise": "benchmark.source.standardise",
+    "transform.": "benchmark.transform.",
+    "drop_last": "benchmark.drop_last",
+    "even_batches": "benchmark.even_batches",
 }
 REMEDIES = {
+    "lambda": "give a finite number, such as lambda=0.1",
+    "buffer": "give the number of images to store, 0 or more",
     "device": "use auto, cpu, cuda or cuda:N",
     "seed": "give a whole number from 0 to 2^256 - 1",
     "store": "give a folder for the results",
     "precision": "use auto, bf16 or fp32",
+    "validation": "give a share from 0 to below 1, such as validation=0.1",
+    "logger": "use csv, tensorboard, or a mapping with a _target_",
     "tasks": "give a number of tasks, or a list of their class counts such as 'tasks=[4,2,2,2]'",
-    "class_order": "give a seed, or a list of all class numbers such as 'class_order=[2,0,1]'",
+    "class_order": "give a seed below 2^32, or list all classes by number or name, as in 'class_order=[2,0,1]'",
 }
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested mappings as dotted names."""
+    for name, value in values.items():
+        if isinstance(value, Mapping) and value:
+            yield from flatten(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+@cache
+def typed_name(name: str) -> str:
+    for field, typed in TYPED_AS.items():
+        if name.startswith(field):
+            return typed + name.removeprefix(field)
+    return name
+
+
+def as_typed(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's settings, flat and under the names that users type."""
+    flat = {typed_name(name): value for name, value in flatten(settings)}
+    if flat.pop("epochs_over", None) == "memory":
+        flat["memory_epochs"] = flat.pop("epochs")
+    return {name: value for name, value in flat.items() if value != {} or "." in name}
 
 
 def explain(error: ValidationError, prefix: str = "") -> SettingError:
     """The first of pydantic's complaints, under the name that the user typed."""
     first = error.errors()[0]
-    name = ".".join(map(str, first["loc"]))
-    for field, typed in TYPED_AS.items():
-        if not prefix and name.startswith(field):
-            name = typed if typed in REMEDIES else typed + name.removeprefix(field)
+    # Pydantic also lists positions in lists, and the branches of unions.
+    path = [part for part in first["loc"] if str(part).isidentifier() and part not in ("int", "float", "str", "bool")]
+    name = typed_name(prefix + ".".join(map(str, path)))
     remedy = REMEDIES.get(name) or first["msg"].replace("Input should", "it should")
     value = "" if first["type"].startswith("missing") else f"={first['input']}"
-    return SettingError(f"{prefix}{name}{value} is not valid: {remedy}.")
+    return SettingError(f"{name}{value} is not valid: {remedy}.")
 
 
 def validated(model: type[M], values: dict[str, Any]) -> M:

@@ -8,8 +8,6 @@ defaults:
   - addon: none
   - study: null
   - override hydra/launcher: joblib
-  - override hydra/job_logging: none
-  - override hydra/hydra_logging: none
   - override hydra/help: cl_sweeps
 
 # What is trained
@@ -19,6 +17,7 @@ buffer: null
 memory: null
 memory_options: {}
 epochs: null
+memory_epochs: null
 lr: null
 batch_size: null
 replay_size: null
@@ -97,7 +96,10 @@ method:
   lambda: null
   memory: null
   epochs: null
+  memory_epochs: null
   lr: null
+  batch_size: null
+  tasks: null
   replay_size: null
   optimizer: {}
   readout: linear
@@ -112,9 +114,7 @@ study:
   grids: []
 
 hydra:
-  output_subdir: null
   job:
     name: cl_sweeps
   sweep:
     dir: ${store}
-    subdir: runs # the sweep names each run's folder itself

@@ -34,7 +34,14 @@ def tiny(tmp_path_factory):
             keep = np.sort(np.concatenate([np.flatnonzero(labels == label)[:count] for label in range(10)]))
             arrays |= {f"x_{split}": images[keep], f"y_{split}": labels[keep]}
     np.savez(path, **arrays)
-    sizes = ["epochs=2", "batch_size=16", "buffer=30", "backbone.width=4", "benchmark.drop_last=false"]
+    sizes = [
+        "epochs=2",
+        "memory_epochs=2",
+        "batch_size=16",
+        "buffer=30",
+        "backbone.width=4",
+        "benchmark.drop_last=false",
+    ]
     return [f"data.path={path}", *sizes, "device=cpu", "threads=1", "wandb.mode=disabled", "report=false"]
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from cl_sweeps.store.layout import Store
+from cl_sweeps.store.layout import FORMAT, Store
 
 
 def split_scores(accuracy):
@@ -32,7 +32,7 @@ def make_result(
         "batch_size": 32,
         "lr": 0.1,
         "stream": {"validation": 0.0 if validated is None else 0.1},
-        "backbone": {"_target_": "nets.convnet"},
+        "backbone": {"_target_": "convnet"},
         "strategies": {"main": {"_target_": f"strategies.{method}"}},
     } | changes
     condition = hashlib.sha256(json.dumps([settings, code], sort_keys=True).encode()).hexdigest()[:12]
@@ -42,7 +42,16 @@ def make_result(
         "condition": condition,
         "settings": settings | {"seed": seed},
         "data": "da7a",
-        "code": code,
+        "data_summary": None,
+        "pretrained": None,
+        "code": {f"strategies.{method}": code},
+        "origin": {
+            "lambda_arguments": [],
+            "method_lambda_arguments": [],
+            "addon_strategies": [],
+            "follows_seed": {},
+            "departures": [],
+        },
         "readout": "linear",
         "task_classes": [2, 2],
         "validation": None if validated is None else split_scores(validated),
@@ -63,5 +72,5 @@ def save(root, results, name="result"):
     runs = [Store(root).run(result["name"]) for result in results]
     for run, result in zip(runs, results, strict=True):
         run.folder.mkdir(parents=True, exist_ok=True)
-        (run.folder / f"{name}.json").write_text(json.dumps({"format": 1, **result}))
+        (run.folder / f"{name}.json").write_text(json.dumps({"format": FORMAT, **result}))
     return runs

@@ -1,251 +1,296 @@
-"""Hydra's part: expand overrides into jobs, and compose each job's configuration."""
+"""Hydra composes the YAML files and the overrides of a job; this checks the outcome against the schema."""
 
-import difflib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, cast
 
-from hydra import version
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, OverrideType, Quote, QuotedString
+from hydra.core.override_parser.types import Override, OverrideType
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, flag_override
 from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
+from pydantic import ValidationError
 
+from cl_sweeps.config.hydra_private import Application
+from cl_sweeps.config.overrides import Grammar, key_of, quote_paths  # noqa: F401 TEMPORARY
+from cl_sweeps.config.schema import GROUPS, Config, Study, declared, suggest, suggest_setting, undeclared_part
+from cl_sweeps.config.tuned import Tuned
+from cl_sweeps.config.yaml_files import parse, read_text
 from cl_sweeps.errors import SettingError
+from cl_sweeps.parts import PACKAGE
+from cl_sweeps.settings import M, explain, flatten
 
-PACKAGE = Path(__file__).resolve().parents[1]
 CONF = PACKAGE / "conf" if (PACKAGE / "conf" / "config.yaml").exists() else PACKAGE.parent / "conf"
-MAX_JOBS = 100_000
-GROUPS = ("method", "addon", "benchmark", "scale", "backbone", "study")
-PATHS = ("store", "data.path")
+REFERENCE = re.compile(r"\$\{\s*([\w.]+)\s*\}")
+SEED = "<seed>"  # stands in for the seed, to find the settings that follow it
 
 
 @dataclass(frozen=True)
 class Composed:
+    """One job's configuration."""
+
+    composer: "Composer"
     overrides: list[str]  # those that apply
     unused: list[str]  # those for strategies that this method does not have
     choices: dict[str, str]  # of each group
-    values: dict[str, Any]  # with interpolations resolved
-    refers_to_seed: bool
+    config: Config
+    weights: dict[str, list[str]]  # for "method" and "addon", the arguments that their lambda stands for
+    owner: str  # whose weight the user's `lambda` is: "method" or "addon"
+    follows_seed: dict[str, str]  # such as {"class_order": "${seed}"}
 
 
-def key_of(override: str) -> str:
-    return override.partition("=")[0].lstrip("+~")
+@dataclass(frozen=True)
+class Loaded:
+    """What Hydra composed. That takes about 0.1 s, so jobs that differ only in plain values share it."""
+
+    tree: DictConfig
+    written: dict[str, Any]  # the same, before references are filled in
+    choices: dict[str, str]
+
+    @contextmanager
+    def changed(self, name: str, value: Any) -> Iterator[None]:
+        """Change a value for a while: copying the tree takes longer than resolving it."""
+        *path, key = name.split(".")
+        try:
+            section = reduce(getitem, path, self.written)
+            before = section.get(key) if name in declared() else section[key]
+        except (KeyError, TypeError, AttributeError):
+            raise UnknownSetting(name) from None
+        node = reduce(getitem, path, self.tree)
+
+        def put(content: Any) -> None:
+            section[key] = content
+            with flag_override(node, "struct", False):
+                if key in node.keys():  # noqa: SIM118 (`in` skips missing values)
+                    del node[key]  # or a table would be merged with its replacement
+                node[key] = content
+
+        put(value)
+        try:
+            yield
+        finally:
+            put(before)
+
+    def values(self) -> dict[str, Any]:
+        """With references filled in, but for those of a study's grids, which are for the jobs that they make."""
+        return {key: plain(self.tree[key]) for key in self.written if key != "study"} | {"study": self.written["study"]}
+
+    def references(self) -> dict[str, list[str]]:
+        """For each value that refers to other settings, their names."""
+        written = flatten({key: value for key, value in self.written.items() if key != "study"})
+        return {name: found for name, value in written if (found := REFERENCE.findall(str(value)))}
 
 
-def quoted(text: str) -> str:
-    return QuotedString(text, Quote.single).with_quotes()
-
-
-def quote_paths(overrides: list[str]) -> list[str]:
-    """Let a path be typed as it is. Hydra's grammar would refuse accents and brackets, and read 2024 as a number."""
-
-    def quote(override: str) -> str:
-        key, _, value = override.partition("=")
-        if key not in PATHS or not value or value[0] in "'\"" or value == "null" or "${" in value:
-            return override
-        paths = [value] if key == "store" or Path(value).expanduser().exists() else value.split(",")
-        return f"{key}=" + ",".join(map(quoted, paths))
-
-    return [quote(override) for override in overrides]
+class UnknownSetting(SettingError):
+    def __init__(self, name: str, file: Path | None = None) -> None:
+        place = f"{file}: there" if file else "There"
+        super().__init__(f"{place} is no setting {name!r}.{suggest_setting(name)} See --help.")
 
 
 @contextmanager
 def hydra_errors() -> Iterator[None]:
     try:
         yield
-    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+    except (HydraException, OmegaConfBaseException) as error:
         text = re.split(r"\n+(?:Config search path|See https)", str(error))[0]
         if unknown := re.match(r"Could not override '([^']+)'\.\s+To append", text):
-            raise no_such_setting(unknown[1]) from None
+            raise UnknownSetting(unknown[1]) from None
         cause = f" ({error.__cause__})" if error.__cause__ and str(error.__cause__) not in text else ""
         raise SettingError(" ".join(f"{text}{cause}".split())) from None
 
 
-@cache
-def declared() -> dict[str, Any]:
-    """The names in config.yaml, to two levels, with their defaults."""
-    top = cast(dict[str, Any], OmegaConf.to_container(OmegaConf.load(CONF / "config.yaml")))
-    inner = {f"{name}.{key}": part[key] for name, part in top.items() if isinstance(part, dict) for key in part}
-    return top | inner | dict.fromkeys(GROUPS)
-
-
-def no_such_setting(name: str) -> SettingError:
-    return SettingError(f"There is no setting {name!r}.{suggest(name, list(declared()))} See --help.")
-
-
-def suggest(typed: str, known: list[str]) -> str:
-    return "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(typed, known, n=1))
+def plain(node: Any) -> Any:
+    if not OmegaConf.is_config(node):
+        return node
+    return OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
 
 
 class Composer:
-    def __init__(self, config_dir: str | Path | None = None) -> None:
-        """`config_dir` adds the user's own YAML files. Python files in it can be named as `_target_`."""
-        search_path = create_config_search_path(str(CONF))
+    def __init__(self, config_dir: str | Path | None = None, generated: Sequence[Path] = ()) -> None:
+        """`config_dir` holds the user's own YAML files, and Python files that they name as `_target_`.
+
+        `generated` are folders of YAML files that were written for the user.
+        """
         self.import_paths = [str(Path.cwd())]
+        self.config_dirs: list[Path] = []
         if config_dir is not None:
             folder = Path(config_dir).expanduser().resolve()
             if not folder.is_dir():
                 raise SettingError(f"--config-dir {config_dir} is not a folder.")
-            search_path.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="main"))
+            self.config_dirs.append(folder)
             self.import_paths.insert(0, str(folder))
+        self.own_folders = [*generated, *self.config_dirs]
+        self.import_paths += [str(folder.parent) for folder in generated]
         sys.path.extend(path for path in self.import_paths if path not in sys.path)
-        version.setbase("1.3")
-        GlobalHydra.instance().clear()
-        self.hydra = Hydra.create_main_hydra2("cl_sweeps", search_path)
-        self.parser = OverridesParser.create(config_loader=self.hydra.config_loader)
-        self.parsed: dict[str, Override] = {}
-        self.configs: dict[tuple[str, ...], DictConfig] = {}
-        self.unseeded: dict[tuple[str, ...], Composed] = {}
+        self.hydra = Application(CONF, self.own_folders)
+        self.grammar = Grammar(self.hydra.config_loader)
+        self.loaded: dict[tuple[str, ...], Loaded] = {}
+        self.composed: dict[tuple[str, ...], Composed] = {}
 
-    def parse(self, override: str) -> Override:
-        if override not in self.parsed:
-            try:
-                self.parsed[override] = self.parser.parse_overrides([override])[0]
-            except HydraException:
-                raise SettingError(
-                    f"{override!r} cannot be read. Write name=value, or name=a,b,c with no spaces to sweep."
-                ) from None
-        return self.parsed[override]
+    def expand(self, overrides: list[str]) -> list[list[str]]:
+        """The overrides of each job. A setting that exists needs no +, and may have one."""
+        settings = declared().keys() - GROUPS
+        return self.grammar.expand([item.lstrip("+") if key_of(item) in settings else item for item in overrides])
 
     def options(self, group: str) -> list[str]:
         return sorted(set(self.hydra.config_loader.get_group_options(group)))
 
-    def is_folder(self, name: str) -> bool:
-        return any(source.is_group(name) for source in self.hydra.config_loader.get_sources())
+    @cached_property
+    def table_keys(self) -> list[str]:
+        """The keys that a table of tuned values may have."""
+        files = [file for folder in (*self.own_folders, CONF) for file in folder.glob("benchmark/*.yaml")]
+        presets = [name for file in files for name in parse(file, read_text(file)).get("presets", [])]
+        return [*self.options("scale"), *self.options("benchmark"), *presets]
 
-    def expand(self, overrides: list[str]) -> list[list[str]]:
-        """The overrides of each job. Of two with the same key, the later one counts."""
-        parsed = list({override.key_or_group: override for override in map(self.parse, overrides)}.values())
-        count = 1
-        for override in parsed:
-            if override.is_interval_sweep():
-                raise SettingError(f"{override.input_line}: a sweep is a grid. List the values, or use range().")
-            if override.is_range_sweep() and not cast(Any, override.value()).step:
-                raise SettingError(f"{override.input_line}: the step of a range cannot be 0.")
-            if override.is_discrete_sweep():
-                count *= sum(1 for _ in zip(override.sweep_string_iterator(), range(MAX_JOBS + 1), strict=False))
-        if count > MAX_JOBS:
-            raise SettingError(f"This sweep has more than {MAX_JOBS:,} jobs. Split it into several commands.")
-        with hydra_errors():
-            return BasicSweeper.split_arguments(parsed, None)[0]
-
-    def load(self, overrides: list[str]) -> DictConfig:
-        key = tuple(overrides)
-        if key not in self.configs:
-            for override in map(self.parse, overrides):
-                self.check_choice(override)
+    def load(self, overrides: list[str]) -> Loaded:
+        groups = [override for override in overrides if key_of(override) in GROUPS]
+        key = (*sorted(groups), *(override for override in overrides if override not in groups))
+        if key not in self.loaded:
+            for override in map(self.grammar.parse, overrides):
+                self.check_override(override)
             with hydra_errors():
-                config = self.hydra.config_loader.load_configuration("config", overrides, RunMode.MULTIRUN)
-            for added in (key_of(override) for override in overrides if override.startswith("+")):
-                self.check_addition(added, config)
-            self.configs[key] = config
-        return self.configs[key]
+                tree = self.hydra.config_loader.load_configuration("config", overrides, RunMode.MULTIRUN)
+            written = cast(dict[str, Any], OmegaConf.to_container(tree))
+            self.loaded[key] = Loaded(tree, written, written.pop("hydra")["runtime"]["choices"])
+        return self.loaded[key]
 
-    def check_addition(self, name: str, config: DictConfig) -> None:
-        """Hydra lets + add anything. Outside the presets, a new name matters only if something refers to it."""
-        if name.rpartition(".")[0] not in ("", "data") or name in declared() or self.options(name.partition("@")[0]):
-            return
-        if f"${{{name}" not in OmegaConf.to_yaml(config):
-            raise no_such_setting(name)
+    def check_override(self, override: Override) -> None:
+        name, value = override.key_or_group, override.value()
+        if override.is_delete() and name.split(".")[0] in declared() and not name.startswith("strategies."):
+            raise SettingError(f"{name} cannot be removed. Leave it out, or write {name}=null.")
+        if name in GROUPS:
+            if value not in (options := self.options(name)):
+                raise SettingError(
+                    f"{name}={override.get_value_element_as_str()} does not exist.{self.near_miss(name, str(value))} "
+                    f"Choose from: {', '.join(options)}."
+                )
+        elif declared().get(name) and not isinstance(value, dict | None):
+            inner = [known for known in declared() if known.rpartition(".")[0] == name]
+            raise SettingError(f"{name} is a section. Set one of {', '.join(inner)}.")
 
-    def check_choice(self, override: Override) -> None:
-        group, choice = override.key_or_group, override.value()
-        if (
-            override.is_delete()
-            and group.split(".")[0] in declared()
-            and not group.startswith(("strategies.", "hydra."))
-        ):
-            raise SettingError(f"{group} cannot be removed. Leave it out, or write {group}=null.")
-        if group in declared().keys() - GROUPS and self.is_folder(group):
-            raise SettingError(f"--config-dir holds a folder named {group}, which hides that setting. Rename it.")
-        if isinstance(parts := declared().get(group), dict) and parts and not isinstance(choice, dict):
-            raise SettingError(f"{group} is a section. Set one of {', '.join(f'{group}.{part}' for part in parts)}.")
-        if group in GROUPS and choice not in (options := self.options(group)):
-            raise SettingError(
-                f"{group}={override.get_value_element_as_str()} does not exist.{suggest(str(choice), options)} "
-                f"Choose from: {', '.join(options)}."
-            )
+    def near_miss(self, group: str, choice: str) -> str:
+        for folder in self.own_folders:
+            for file in folder.glob("*/*"):
+                if file.parent.name.lower().startswith(group) and file.name.lower().startswith(f"{choice.lower()}."):
+                    return f" To use {file}, name it {group}/{choice}.yaml."
+        return suggest(choice, self.options(group))
 
-    def compose(self, overrides: list[str]) -> Composed:
-        """One job's configuration. The seeds of a condition share the work, unless a setting refers to the seed."""
-        seeds = [override for override in overrides if override.startswith("seed=") and "${" not in override]
-        rest = tuple(override for override in overrides if override not in seeds)
-        if seeds and rest not in self.unseeded:
-            self.unseeded[rest] = self.resolve(overrides)
-        if not seeds or (shared := self.unseeded[rest]).refers_to_seed:
-            return self.resolve(overrides)
-        applied = [override for override in overrides if override not in shared.unused]
-        values = shared.values | {"seed": self.parse(seeds[-1]).value()}
-        return Composed(applied, shared.unused, shared.choices, values, refers_to_seed=False)
+    def compose(self, overrides: list[str], *, for_addon: bool = False) -> Composed:
+        """One job's configuration. With `for_addon`, `lambda` is the add-on's even if this job has none."""
+        seeds = [override for override in overrides if re.fullmatch(r"seed=\d+", override)]
+        condition = (*(override for override in overrides if override not in seeds), f"{for_addon} {bool(seeds)}")
+        first = self.composed.get(condition)
+        if first is None or first.follows_seed:
+            self.composed[condition] = self.resolve(overrides, for_addon=for_addon)
+            return self.composed[condition]
+        # The seeds of a condition share the work.
+        seed = self.grammar.parse(seeds[-1]).value() if seeds else first.config.seed
+        applied = [override for override in overrides if override not in first.unused]
+        return replace(first, overrides=applied, config=first.config.model_copy(update={"seed": seed}))
 
-    def resolve(self, overrides: list[str]) -> Composed:
-        unused = []
-        if for_strategies := [override for override in overrides if override.startswith("strategies.")]:
-            present = self.load([override for override in overrides if key_of(override) in GROUPS]).strategies
-            unused = [override for override in for_strategies if key_of(override).split(".")[1] not in present]
+    def resolve(self, overrides: list[str], *, for_addon: bool) -> Composed:
+        unused = self.for_absent_strategies(overrides)
         overrides = [override for override in overrides if override not in unused]
-        # Composing takes about 0.1 s, so plain values are set on a configuration that many jobs share.
-        config = self.load([override for override in overrides if not self.is_plain_value(override)])
-        choices = {group: config.hydra.runtime.choices[group] for group in GROUPS}
+        loaded = self.load([override for override in overrides if not self.is_plain_value(override)])
+        owner = "addon" if for_addon or loaded.choices["addon"] != "none" else "method"
+        declared_references = self.files_alone(overrides).references()
         with hydra_errors(), ExitStack() as changes:
-            for override in map(self.parse, filter(self.is_plain_value, overrides)):
-                changes.enter_context(changed(config, override.key_or_group, override.value()))
-            owner = "method" if choices["addon"] == "none" else "addon"
-            if config["lambda"] is not None and config[owner]["lambda"] is not None:
-                changes.enter_context(changed(config, f"{owner}.lambda", config["lambda"]))
-            values = {str(key): plain(config[key]) for key in config if key != "hydra"}
-            written = repr([config._get_node(key) for key in values])
-        return Composed(overrides, unused, choices, values, bool(re.search(r"\$\{[^}]*seed", written)))
+            for override in map(self.grammar.parse, filter(self.is_plain_value, overrides)):
+                changes.enter_context(loaded.changed(override.key_or_group, override.value()))
+            references = loaded.references()
+            weights = weighed_arguments(declared_references | references)
+            if weights[owner] and (weight := loaded.tree["lambda"]) is not None:
+                changes.enter_context(loaded.changed(f"{owner}.lambda", weight))
+            values = loaded.values()
+            follows_seed = {}
+            if any(name.endswith("seed") for names in references.values() for name in names):
+                changes.enter_context(loaded.changed("seed", SEED))
+                marked = ((name, str(value)) for name, value in flatten(loaded.values()) if name != "seed")
+                follows_seed = {name: text.replace(SEED, "${seed}") for name, text in marked if SEED in text}
+        drop_variables(values, references)
+        choices = {group: loaded.choices[group] for group in GROUPS}
+        config = self.validated(Config, self.with_tuned_values(values, choices["scale"]), loaded)
+        return Composed(self, overrides, unused, choices, config, weights, owner, follows_seed)
+
+    def files_alone(self, overrides: list[str]) -> Loaded:
+        """What the files that the overrides choose say, before any typed value."""
+        return self.load([override for override in overrides if self.is_group(key_of(override))])
+
+    def is_group(self, name: str) -> bool:
+        if name in declared():
+            return name in GROUPS
+        return any((folder / name.partition("@")[0]).is_dir() for folder in self.own_folders)
+
+    def for_absent_strategies(self, overrides: list[str]) -> list[str]:
+        added = {key_of(override).split(".")[1] for override in overrides if override.startswith("+strategies.")}
+        return [
+            override
+            for override in overrides
+            if override.startswith(("strategies.", "~strategies."))
+            and key_of(override).split(".")[1] not in {*self.files_alone(overrides).written["strategies"], *added}
+        ]
 
     def is_plain_value(self, override: str) -> bool:
         """Whether it gives a scalar to a setting of config.yaml, or to an argument of a strategy or the backbone."""
-        parsed = self.parse(override)
+        parsed = self.grammar.parse(override)
         name = parsed.key_or_group
-        if parsed.type != OverrideType.CHANGE or isinstance(parsed.value(), dict | list) or name.startswith("hydra"):
+        if parsed.type != OverrideType.CHANGE or isinstance(parsed.value(), dict | list) or self.is_group(name):
             return False
-        if name in declared():
-            return name not in GROUPS and not isinstance(declared()[name], dict)
-        return re.fullmatch(r"(strategies\.\w+|backbone)\.\w+", name) is not None
+        return declared().get(name) is False or re.fullmatch(r"(strategies\.\w+|backbone)\.\w+", name) is not None
+
+    def with_tuned_values(self, values: dict[str, Any], scale: str) -> dict[str, Any]:
+        benchmark = values["benchmark"]
+        buffer = benchmark["buffer"] if values["buffer"] is None else values["buffer"]
+        if not isinstance(buffer, int) or not isinstance(benchmark["presets"], list):
+            buffer, benchmark = 0, {"presets": []}  # the schema names the fault
+        tuned = Tuned([scale, *benchmark["presets"]], buffer, lambda: self.table_keys)
+        return values | {part: tuned.look_up(values[part], part) for part in ("method", "addon", "strategies")}
+
+    def study(self, loaded: Loaded) -> Study:
+        return self.validated(Study, loaded.written["study"], loaded, prefix="study.")
+
+    def validated(self, model: type[M], values: dict[str, Any], loaded: Loaded, prefix: str = "") -> M:
+        try:
+            return model.model_validate(values)
+        except ValidationError as error:
+            for problem in error.errors():
+                if problem["type"] in ("extra_forbidden", "invalid_key"):
+                    name = prefix + ".".join(map(str, problem["loc"]))
+                    in_full, _ = next(flatten({name: problem["input"]}))
+                    raise UnknownSetting(in_full, self.file_with(str(problem["loc"][-1]), loaded)) from None
+            raise explain(error, prefix) from None
+
+    def file_with(self, key: str, loaded: Loaded) -> Path | None:
+        """The file that a key was written in. Those chosen for the job come first, then any that they may include."""
+        folders = (*self.own_folders, CONF)
+        chosen = [folder / group / f"{choice}.yaml" for folder in folders for group, choice in loaded.choices.items()]
+        others = [file for folder in self.own_folders for file in sorted(folder.glob("*/*.yaml"))]
+        pattern = re.compile(rf"^[^#\n]*?(?<![\w.]){re.escape(key)}['\"]?\s*(:|$)", re.MULTILINE)
+        return next((file for file in (*chosen, *others) if file.is_file() and pattern.search(read_text(file))), None)
 
 
-@contextmanager
-def changed(config: DictConfig, name: str, value: Any) -> Iterator[None]:
-    """Change a value for a while: copying a configuration takes longer than resolving it."""
-    path, _, key = name.rpartition(".")
-    section = OmegaConf.select(config, path)
-    if not isinstance(section, DictConfig) or key not in section.keys():  # noqa: SIM118 (`in` skips missing values)
-        raise no_such_setting(name)
-    before = section._get_node(key)
-
-    def replace(content: Any) -> None:
-        with flag_override(section, "struct", False):
-            del section[key]
-            section[key] = content
-
-    replace(value)
-    try:
-        yield
-    finally:
-        replace(before)
+def weighed_arguments(references: dict[str, list[str]]) -> dict[str, list[str]]:
+    """A file declares what its lambda stands for by writing that argument as ${method.lambda} or ${addon.lambda}."""
+    weights: dict[str, list[str]] = {"method": [], "addon": []}
+    for name, referred in references.items():
+        argument = ".".join(name.split(".")[:3])
+        if "lambda" in referred and name.startswith("strategies."):
+            raise SettingError(f"{name} refers to ${{lambda}}. Write ${{method.lambda}} or ${{addon.lambda}}.")
+        for owner, arguments in weights.items():
+            if f"{owner}.lambda" in referred and argument not in arguments:
+                arguments.append(argument)
+    return weights
 
 
-def plain(node: Any) -> Any:
-    return (
-        cast(Any, OmegaConf.to_container(node, resolve=True, throw_on_missing=True))
-        if OmegaConf.is_config(node)
-        else node
-    )
+def drop_variables(values: dict[str, Any], references: dict[str, list[str]]) -> None:
+    """A name of the user's own is no mistake if a setting refers to it."""
+    for name in {undeclared_part(name) for names in references.values() for name in names if name[0] != "."}:
+        if name is not None:
+            *path, key = name.split(".")
+            reduce(getitem, path, values).pop(key, None)

@@ -3,36 +3,182 @@
 from pathlib import Path
 from typing import Any
 
-from cl_sweeps.config.composer import Composed, key_of, suggest
+from cl_sweeps import parts
+from cl_sweeps.config.composer import Composed
+from cl_sweeps.config.overrides import key_of
+from cl_sweeps.config.schema import Config, Layer, suggest
 from cl_sweeps.errors import SettingError
-from cl_sweeps.parts import names
-from cl_sweeps.settings import Optimizer, Settings, Source, validated
+from cl_sweeps.settings import Execution, Optimizer, Settings, Source, flatten, validated
 
 
 def first_set(*values: Any) -> Any:
     return next((value for value in values if value is not None), None)
 
 
-def look_up(value: Any, keys: list[str], buffer: int) -> Any:
-    """Resolve tables of tuned values: {default: 0.1, cifar10: {200: 0.1, 500: 0.2}}.
-
-    A table with a `default` is read by the first of `keys` that it has, and one keyed by numbers by the nearest buffer.
-    """
-    if not isinstance(value, dict):
-        return value
-    if "default" in value:
-        return look_up(value[next(key for key in (*keys, "default") if key in value)], keys, buffer)
-    if value and all(isinstance(size, int) for size in value):
-        return look_up(value[min(sorted(value), key=lambda size: abs(size - buffer))], keys, buffer)
-    return {name: look_up(item, keys, buffer) for name, item in value.items()}
-
-
 def make_source(job: Composed) -> Source:
-    data = job.values["data"]
-    path = None if data["path"] is None else str(Path(str(data["path"])).expanduser().resolve())
-    expected = {name: job.values["benchmark"]["source"][name] for name in ("name", "shape", "classes")}
-    options = {name: data[name] for name in ("image_size", "labels", "label_column", "class_depth")}
-    return validated(Source, {**expected, "path": path, **options})
+    data, expected = job.config.data, job.config.benchmark.source
+    return Source(
+        name=expected.name,
+        shape=expected.shape,
+        classes=expected.classes,
+        path=None if data.path is None else str(Path(data.path).expanduser().resolve()),
+        image_size=data.image_size,
+        labels=data.labels,
+        label_column=None if data.label_column is None else str(data.label_column),
+        class_depth=data.class_depth,
+    )
+
+
+def make_execution(job: Composed) -> Execution:
+    return Execution(**{name: getattr(job.config, name) for name in Execution.model_fields})
+
+
+def make_settings(job: Composed, precision: str = "fp32") -> tuple[Settings, list[str]]:
+    """The run's settings, and the given ones that have no effect on it. `precision` stands in for auto.
+
+    A listed class order is left out: only the data can tell numbers from names.
+    """
+    check_addon(job)
+    idle = [key_of(override) for override in job.unused]
+    config, benchmark = job.config, job.config.benchmark
+    layers = (config, config.method, config.scale, benchmark)
+    layered = {name: first_set(*(getattr(layer, name) for layer in layers)) for name in Layer.model_fields}
+    weight = choose_weight(job, idle)
+    order = config.class_order
+    values = {
+        **{group: job.choices[group] for group in ("method", "addon", "benchmark", "scale")},
+        **{name: layered[name] for name in ("lr", "batch_size", "readout")},
+        **choose_epochs(config, layered["epochs"], idle),
+        **choose_memory(job, first_set(layered["replay_size"], layered["batch_size"]), idle),
+        "lambda": weight,
+        "seed": config.seed,
+        "drop_last": benchmark.drop_last,
+        "even_batches": benchmark.even_batches and not benchmark.drop_last,
+        "precision": precision if config.precision == "auto" else config.precision,
+        "stream": {
+            "tasks": layered["tasks"],
+            "class_order": None if isinstance(order, list) else order,
+            "joint": config.method.joint,
+            "gcil": benchmark.gcil,
+            "keep": config.scale.keep,
+            "keep_per_class": config.scale.keep_per_class,
+            "validation": "given" if config.validation is True else float(config.validation),
+            "test_share": config.data.test_share,
+            "split_seed": config.data.split_seed,
+        },
+        "transform": choose_transform(config),
+        "optimizer": choose_optimizer(config, idle),
+        "backbone": part("backbone", config.backbone, "backbone"),
+        "strategies": {
+            name: part(f"strategies.{name}", spec, "strategy")
+            for name, spec in config.strategies.items()
+            if not (weight == 0 and name in config.addon.off_at_zero)
+        },
+        "callbacks": {name: part(f"callbacks.{name}", spec, "callback") for name, spec in config.callbacks.items()},
+    }
+    settings = validated(Settings, values)
+    if config.eval_every >= settings.epochs:
+        idle.append("eval_every (it must be below the epochs of a task, whose end is always evaluated)")
+    return settings, idle
+
+
+def part(setting: str, spec: Any, kind: str) -> dict[str, Any]:
+    """A part's configuration, with a shipped part under its short name."""
+    if not isinstance(spec, dict) or not isinstance(spec.get("_target_"), str):
+        raise SettingError(f"{setting} needs a _target_, such as my_module.MyClass.")
+    return spec | {"_target_": part_name(f"{setting}._target_", spec["_target_"], kind)}
+
+
+def part_name(setting: str, name: str, kind: str) -> str:
+    if "." not in name and name not in (shipped := parts.names(kind)):
+        choices = f"Choose from: {', '.join(shipped)}; or give" if shipped else "Give"
+        raise SettingError(
+            f"{setting}={name} does not exist.{suggest(name, shipped)} {choices} a path such as my_module.MyClass."
+        )
+    return parts.name_of(name)
+
+
+def check_addon(job: Composed) -> None:
+    method, addon = job.choices["method"], job.choices["addon"]
+    for trait in job.config.method.traits:
+        if reason := job.config.addon.refuses.get(trait):
+            raise SettingError(f"addon={addon} cannot go on method={method}: {reason}.")
+
+
+def choose_weight(job: Composed, idle: list[str]) -> float | None:
+    """The run's lambda: its add-on's if it has one, else its method's."""
+    config = job.config
+    for owner, section in (("method", config.method), ("addon", config.addon)):
+        file = f"{owner}={job.choices[owner]}"
+        if job.weights[owner] and section.weight is None:
+            raise SettingError(f"{file} refers to ${{{owner}.lambda}}, but gives it no value. Set {owner}.lambda.")
+        if (
+            section.weight is not None
+            and not job.weights[owner]
+            and not any(key_of(item) == f"{owner}.lambda" for item in job.overrides)
+        ):
+            raise SettingError(
+                f"{file} has a lambda, but no strategy uses it. Write its weight as ${{{owner}.lambda}}."
+            )
+    if config.weight is not None and not job.weights[job.owner] and job.choices[job.owner] != "none":
+        idle.append("lambda")
+    owner = "method" if job.choices["addon"] == "none" else "addon"
+    if not job.weights[owner]:
+        return None
+    weight = getattr(config, owner).weight
+    arguments = dict(flatten({"strategies": config.strategies}))
+    for name in job.weights[owner]:
+        used = arguments.get(name)
+        if name.startswith("strategies.") and not isinstance(used, list) and used != weight:
+            remedy = "lambda=" if owner == job.owner else "method.lambda="
+            raise SettingError(f"{name} is what this run's lambda={weight} stands for. Set it with {remedy} instead.")
+    return weight
+
+
+def choose_epochs(config: Config, over_stream: int, idle: list[str]) -> dict[str, Any]:
+    if config.method.memory_epochs is None:
+        if config.memory_epochs is not None:
+            idle.append("memory_epochs")
+        return {"epochs": over_stream}
+    if config.epochs is not None:
+        idle.append("epochs (memory_epochs sets the passes over the memory)")
+    return {"epochs": first_set(config.memory_epochs, config.method.memory_epochs), "epochs_over": "memory"}
+
+
+def choose_memory(job: Composed, replay_size: int, idle: list[str]) -> dict[str, Any]:
+    config, method = job.config, job.config.method
+    policy = first_set(config.memory, method.memory)
+    chosen = {
+        "buffer": first_set(config.buffer, config.benchmark.buffer),
+        "memory": policy and part_name("memory", policy, "memory"),
+        "memory_options": config.memory_options,
+        "replay_size": replay_size,
+    }
+    without_effect: dict[str, Any] = {}
+    if method.memory is None:
+        without_effect = {"buffer": None, "memory": None, "memory_options": {}, "replay_size": None}
+    elif chosen["buffer"] == 0:
+        without_effect = {"memory": parts.name_of(method.memory), "memory_options": {}}
+    if "no_draws" in method.traits and job.choices["addon"] == "none":
+        without_effect["replay_size"] = None
+    idle += [name for name in without_effect if getattr(config, name) not in (None, {})]
+    return chosen | without_effect
+
+
+def choose_transform(config: Config) -> dict[str, Any]:
+    transform = config.benchmark.transform
+    measured = transform.mean is None or transform.std is None
+    standardise = config.benchmark.source.standardise and transform.standardise
+    return transform.model_dump() | {"standardise": standardise or not measured}
+
+
+def choose_optimizer(config: Config, idle: list[str]) -> Optimizer:
+    typed = config.optimizer.model_dump(exclude_none=True)
+    preset = config.benchmark.optimizer.model_dump() | config.method.optimizer.model_dump(exclude_none=True)
+    for name, reason in idle_options(Optimizer(**preset | typed)).items():
+        if typed.pop(name, None) is not None:
+            idle.append(f"optimizer.{name} {reason}")
+    return Optimizer(**preset | typed)
 
 
 def idle_options(optimizer: Optimizer) -> dict[str, str]:
@@ -45,85 +191,3 @@ def idle_options(optimizer: Optimizer) -> dict[str, str]:
     if not optimizer.milestones:
         idle["decay"] = "without optimizer.milestones"
     return idle
-
-
-def make_settings(job: Composed, precision: str) -> tuple[Settings, list[str]]:
-    """The run's settings, and the names of typed settings that its method ignores. `precision` stands in for auto."""
-    typed, choices = job.values, job.choices
-    benchmark, scale = typed["benchmark"], typed["scale"]
-    buffer = first_set(typed["buffer"], benchmark["buffer"])
-    if type(buffer) is not int or buffer < 0:
-        raise SettingError(f"buffer={buffer} is not valid: give the number of images to store, 0 or more.")
-    if typed["lambda"] is not None and (type(typed["lambda"]) not in (int, float) or not abs(typed["lambda"]) < 1e30):
-        raise SettingError(f"lambda={typed['lambda']} is not valid: give a finite number, such as lambda=0.1.")
-    method, addon, strategies = (
-        look_up(typed[part], [choices["scale"], *benchmark["presets"]], buffer)
-        for part in ("method", "addon", "strategies")
-    )
-    memory = first_set(typed["memory"], method["memory"])
-    if memory is not None and "." not in str(memory) and memory not in names("memory"):
-        raise SettingError(
-            f"memory={memory} does not exist.{suggest(str(memory), names('memory'))} "
-            f"Choose from: {', '.join(names('memory'))}."
-        )
-    for trait in method["traits"]:
-        if trait in addon["refuses"]:
-            raise SettingError(
-                f"addon={choices['addon']} cannot go on method={choices['method']}: {addon['refuses'][trait]}."
-            )
-    weight = (method if choices["addon"] == "none" else addon)["lambda"]
-    weights = [key for key in map(key_of, job.overrides) if key.startswith("strategies.") and key.endswith(".weight")]
-    arguments = [value for spec in strategies.values() if isinstance(spec, dict) for value in spec.values()]
-    if weights and weight is not None and weight not in arguments:
-        raise SettingError(
-            f"With {', '.join(weights)} set, no term would have this run's lambda={weight}. "
-            "Set that term's weight with lambda= instead."
-        )
-    if weight == 0:
-        strategies = {name: spec for name, spec in strategies.items() if name not in addon["off_at_zero"]}
-    for name, spec in strategies.items():
-        if not isinstance(spec, dict) or not isinstance(spec.get("_target_"), str):
-            raise SettingError(f"strategies.{name} needs a _target_, such as my_module.MyStrategy.")
-
-    def layered(name: str) -> Any:
-        return first_set(typed[name], method.get(name), scale.get(name), benchmark.get(name))
-
-    preset = {name: first_set(method["optimizer"].get(name), value) for name, value in benchmark["optimizer"].items()}
-    ignored = {"lambda"} if weight is None else set()
-    if method["memory"] is None:
-        ignored |= {"buffer", "memory"}
-    if method["memory"] is None or ("no_draws" in method["traits"] and choices["addon"] == "none"):
-        ignored.add("replay_size")
-    values = {
-        **{group: choices[group] for group in ("method", "addon", "benchmark", "scale")},
-        **{name: layered(name) for name in ("epochs", "lr", "batch_size", "readout")},
-        **{name: typed[name] for name in ("seed", "backbone", "memory_options", "callbacks")},
-        "lambda": weight,
-        "buffer": buffer,
-        "memory": memory,
-        "replay_size": first_set(layered("replay_size"), layered("batch_size")),
-        **dict.fromkeys(ignored),
-        "drop_last": benchmark["drop_last"],
-        "precision": precision if typed["precision"] == "auto" else typed["precision"],
-        "stream": {
-            "tasks": layered("tasks"),
-            "class_order": typed["class_order"],
-            "joint": method["joint"],
-            "gcil": benchmark["gcil"],
-            "keep": scale["keep"],
-            "keep_per_class": scale["keep_per_class"],
-            "validation": typed["validation"],
-            "test_share": typed["data"]["test_share"],
-            "split_seed": typed["data"]["split_seed"],
-        },
-        "transform": benchmark["transform"] | {"standardise": benchmark["source"]["standardise"]},
-        "even_batches": benchmark["even_batches"],
-        "optimizer": {name: first_set(value, preset.get(name)) for name, value in typed["optimizer"].items()},
-        "strategies": strategies,
-    }
-    told = [name for name in sorted(ignored) if typed[name] is not None] + [key_of(override) for override in job.unused]
-    for name, reason in idle_options(validated(Settings, values).optimizer).items():
-        if typed["optimizer"][name] is not None:
-            values["optimizer"][name] = preset[name]
-            told.append(f"optimizer.{name} {reason}")
-    return validated(Settings, values), told

@@ -1,52 +1,112 @@
 """One command: the settings of the sweep itself, and the configuration of each job."""
 
 import re
-from typing import Any
+from typing import Any, cast
 
-from cl_sweeps.config.composer import GROUPS, Composed, Composer, hydra_errors, key_of, plain
+from omegaconf import OmegaConf
+
+from cl_sweeps.config.composer import Composed, Composer, Loaded, hydra_errors, plain
+from cl_sweeps.config.overrides import key_of
+from cl_sweeps.config.presets import make_settings, make_source
+from cl_sweeps.config.schema import GROUPS
+from cl_sweeps.config.study import grid_overrides
 from cl_sweeps.errors import SettingError
-from cl_sweeps.settings import SweepOptions, validated
+from cl_sweeps.settings import SweepOptions, flatten, validated
+
+SECTIONS = ("method.", "addon.", "benchmark.", "scale.")  # presets, which other settings can outrank
+HYDRA_SETTINGS = ("launcher.", "mode", "sweeper.params", "job.name", "help.")  # those of Hydra's that take effect
+HYDRA_RECORDS = ("overrides.", "runtime.", "job.override_dirname")  # which Hydra fills in itself
 
 
 class Request:
     def __init__(self, composer: Composer, overrides: list[str], *, multirun: bool) -> None:
-        master = composer.load(shared_overrides(composer, overrides, multirun=multirun))
-        if not master.hydra.sweeper._target_.endswith("BasicSweeper"):
-            raise SettingError(
-                "hydra/sweeper cannot be changed: a sweep is a grid, so that it can be checked and resumed."
-            )
-        self.master = master
-        self.multirun = multirun
+        self.composer = composer
         self.import_paths = composer.import_paths
+        swept = [override for override in overrides if composer.grammar.parse(override).is_sweep_override()]
+        (for_all,) = composer.expand([item for item in overrides if item not in swept and holds_for_all_jobs(item)])
+        shared = composer.load(for_all)
+        self.master = shared.tree
+        self.check_hydra(shared)
+        self.multirun = multirun or "MULTIRUN" in str(self.master.hydra.mode)
+        for override in swept:
+            if re.split(r"[./]", key_of(override))[0] in (*SweepOptions.model_fields, "hydra", "study"):
+                raise SettingError(f"{override}: {key_of(override)} holds for the whole sweep, so give it one value.")
+            if not self.multirun:
+                raise SettingError(f"{override} lists several values. Add -m to sweep over them.")
+        self.jobs = self.compose_jobs([item for item in overrides if not key_of(item).startswith("hydra")], shared)
         with hydra_errors():
-            self.options = validated(SweepOptions, {name: plain(master[name]) for name in SweepOptions.model_fields})
-        self.jobs = compose_jobs(composer, overrides, master)
+            self.options = validated(
+                SweepOptions, {name: plain(self.master[name]) for name in SweepOptions.model_fields}
+            )
+        self.check_options()
+
+    def check_hydra(self, shared: Loaded) -> None:
+        given, usual = (hydra_settings(loaded) for loaded in (shared, self.composer.load([])))
+        for name, value in given.items():
+            if name.startswith((*HYDRA_SETTINGS, *HYDRA_RECORDS)) or value == usual.get(name):
+                continue
+            if name.startswith("sweeper."):
+                raise SettingError("hydra/sweeper cannot be changed: a sweep is a grid, so that it can be resumed.")
+            remedy = "Choose the results folder with store=" if name.startswith(("sweep.", "run.")) else "Leave it out"
+            raise SettingError(f"hydra.{name} would have no effect here. {remedy}.")
+
+    def compose_jobs(self, typed: list[str], shared: Loaded) -> list[Composed]:
+        """The product of the overrides; for a study, of each of its grids with the overrides laid over it."""
+        params = cast(dict[str, Any], OmegaConf.to_container(self.master.hydra.sweeper)).get("params") or {}
+        jobs = []
+        for grid in self.grids(shared):
+            expanded = self.composer.expand([*grid, *grid_overrides(params), *typed])
+            for_addon = any(self.composer.files_alone(job).choices["addon"] != "none" for job in expanded)
+            jobs += [self.composer.compose(job, for_addon=for_addon) for job in expanded]
+        if not jobs:
+            raise SettingError("This sweep has no jobs: one of its ranges is empty.")
+        applied = {key_of(override) for job in jobs for override in job.overrides}
+        if nowhere := [override for job in jobs for override in job.unused if key_of(override) not in applied]:
+            raise SettingError(
+                f"{nowhere[0]}: no method in this sweep has that strategy. See its settings with --cfg job."
+            )
+        return jobs
+
+    def grids(self, shared: Loaded) -> list[list[str]]:
+        grids = self.composer.study(shared).grids
+        if shared.choices["study"] is not None and not grids:
+            raise SettingError(f"study={shared.choices['study']} has no grids. List them under `grids:` in its file.")
+        return [grid_overrides(grid) for grid in grids] or [[]]
+
+    def check_options(self) -> None:
+        for job in self.jobs:
+            for name in SweepOptions.model_fields:
+                if getattr(job.config, name) != getattr(self.options, name):
+                    raise SettingError(
+                        f"{name} holds for the whole sweep, but a study's grid or a swept file sets it. "
+                        "Give it on the command line."
+                    )
 
 
-def shared_overrides(composer: Composer, overrides: list[str], *, multirun: bool) -> list[str]:
-    """The overrides that all jobs share. Settings of the sweep itself must be among them."""
-    swept = [override for override in overrides if composer.parse(override).is_sweep_override()]
-    for key in map(key_of, overrides):
-        if key.startswith(("hydra.sweep.", "hydra.run.")):
-            raise SettingError(f"{key} cannot be changed. Choose the results folder with store=.")
-    for override in swept:
-        if re.split(r"[./]", key_of(override))[0] in (*SweepOptions.model_fields, "hydra", "study"):
-            raise SettingError(f"{override}: {key_of(override)} holds for the whole sweep, so give it one value.")
-        if not multirun:
-            raise SettingError(f"{override} lists several values. Add -m to sweep over them.")
-    parts = tuple(f"{name}." for name in (*GROUPS, "strategies") if name != "study")  # they differ from job to job
-    return [override for override in overrides if override not in swept and not key_of(override).startswith(parts)]
+def holds_for_all_jobs(override: str) -> bool:
+    """The arguments of a method, a backbone and so on do not: the default choice may lack them."""
+    name = key_of(override)
+    return name.startswith("study.") or not name.startswith(tuple(f"{group}." for group in (*GROUPS, "strategies")))
 
 
-def compose_jobs(composer: Composer, overrides: list[str], master: Any) -> list[Composed]:
-    """The product of the overrides; for a study, of each of its grids with the overrides laid over it."""
-    typed = [override for override in overrides if not key_of(override).startswith("hydra")]
-    params = [f"{key}={values}" for key, values in (master.hydra.sweeper.get("params") or {}).items()]
-    grids = [[f"{key}={values}" for key, values in grid.items()] for grid in plain(master.study.grids)] or [[]]
-    composed = [composer.compose(job) for grid in grids for job in composer.expand([*grid, *params, *typed])]
-    if not composed:
-        raise SettingError("This sweep has no jobs: one of its ranges is empty.")
-    applied = {key_of(override) for job in composed for override in job.overrides}
-    if nowhere := [override for job in composed for override in job.unused if key_of(override) not in applied]:
-        raise SettingError(f"{nowhere[0]}: no method in this sweep has that strategy. See its settings with --cfg job.")
-    return composed
+def hydra_settings(loaded: Loaded) -> dict[str, Any]:
+    return dict(flatten(cast(dict[str, Any], OmegaConf.to_container(loaded.tree.hydra))))
+
+
+def outranked(job: Composed) -> list[str]:
+    """Typed changes to a preset that leave the run as it would be without them."""
+    composer, found = job.composer, []
+    for override in job.overrides:
+        name = key_of(override)
+        if not name.startswith((*SECTIONS, "study.")):
+            continue
+        rest = [other for other in job.overrides if other != override]
+        try:
+            without = composer.compose(rest, for_addon=job.owner == "addon")
+            same = make_settings(without)[0] == make_settings(job)[0] and make_source(without) == make_source(job)
+        except SettingError:
+            continue
+        before = dict(flatten(without.config.model_dump(by_alias=True)))
+        if same and (name not in before or before[name] != composer.grammar.parse(override).value()):
+            found.append(name)
+    return found

@@ -14,11 +14,11 @@ from typing import Any
 import yaml
 from filelock import FileLock
 
-from cl_sweeps.config.composer import Composer
 from cl_sweeps.errors import SettingError
-from cl_sweeps.files import atomic
+from cl_sweeps.files import atomic, write_json
 from cl_sweeps.notebook.live_code import Description, importable, pickled
-from cl_sweeps.store.code import CODE_FOLDER, followed_file
+from cl_sweeps.store.code import CODE_FOLDER, CodeReader
+from cl_sweeps.store.versions import latest_class_file
 from cl_sweeps.training.strategy import Strategy
 
 FORMAT = 1
@@ -35,8 +35,8 @@ if False:  # Edits to these modules rename its runs.
 '''
 
 
-def install(strategy: Any, composer: Composer, store: Path) -> str:
-    """Let `composer` find the class as an add-on, and return the name that it has there."""
+def install(strategy: Any, store: Path) -> Path:
+    """Write the class as an add-on of its own name, and return the folder that a Composer finds it in."""
     if not (isinstance(strategy, type) and issubclass(strategy, Strategy)):
         raise SettingError(f"addon={strategy!r} must be a subclass of cl_sweeps.Strategy: the class, not an instance.")
     name = strategy.__name__
@@ -47,25 +47,21 @@ def install(strategy: Any, composer: Composer, store: Path) -> str:
     package = (
         "addon_" + hashlib.sha256(repr((FORMAT, name, strategy.__module__, preset, *files)).encode()).hexdigest()[:16]
     )
-    preset["strategies"][name]["_target_"] = f"{package if files else strategy.__module__}.{name}"
+    target = preset["strategies"][name]["_target_"] = f"{package if files else strategy.__module__}.{name}"
     files[f"addon/{name}.yaml"] = f"# @package _global_\n{yaml.safe_dump(preset)}".encode()
     folder = store / CODE_FOLDER / package
     try:
         (folder / "addon").mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / "lock"):
+        with FileLock(folder.parent / "lock"):
             for file_name, content in files.items():
                 with atomic(folder / file_name) as file:
                     file.write(content)
+            write_json(latest_class_file(store, name), {"format": FORMAT, "target": target})
     except OSError as error:
         raise SettingError(f"store={store} cannot be written ({error}). Choose another folder.") from None
-    composer.import_paths.append(str(folder.parent))
-    sys.path.extend({str(folder.parent)} - set(sys.path))
     sys.modules.pop(package, None)  # it may have been loaded from another store
     importlib.invalidate_caches()
-    loader: Any = composer.hydra.config_loader
-    loader.get_search_path().prepend("class", f"file://{folder}")
-    loader.repository.initialize_sources(loader.get_search_path())
-    return name
+    return folder
 
 
 def copy_of(strategy: type) -> dict[str, bytes]:
@@ -77,7 +73,7 @@ def copy_of(strategy: type) -> dict[str, bytes]:
             f"addon={strategy.__name__} refers to a variable that cannot be copied to a worker ({error}). "
             "Create that object in the strategy's build()."
         ) from None
-    followed = [name for name in sorted(described.modules) if followed_file(name, "__main__")]
+    followed = [name for name in sorted(described.modules) if CodeReader().followed_file(name, "__main__")]
     imports = "\n".join(f"    import {name}" for name in followed)
     loader = LOADER.format(imports=imports, name=strategy.__name__, digest=described.digest)
     return {f"{described.digest}.pickle": content, "__init__.py": loader.encode()}

@@ -1,10 +1,11 @@
 """Finished runs to tables, statistics, figures and one page. Nothing here imports torch."""
 
 import shlex
-import shutil
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from cl_sweeps.errors import python_command
 
 if TYPE_CHECKING:
     from cl_sweeps.sweep.sweep import Sweep
@@ -17,6 +18,7 @@ def write(
     only: str | None = None,
     sample: bool = False,
     validation: bool = False,
+    older: bool = False,
 ) -> Path:
     """Write the report of a store into its `report` folder, and return the path of its page.
 
@@ -26,7 +28,7 @@ def write(
     from cl_sweeps.report.page import write_report
     from cl_sweeps.report.tables import Options
 
-    return write_report(store_root, Options(baseline, only, sample, validation))
+    return write_report(store_root, Options(baseline, only, sample, validation, older))
 
 
 def after_sweep(sweep: "Sweep", *, multirun: bool) -> None:
@@ -42,10 +44,4 @@ def after_sweep(sweep: "Sweep", *, multirun: bool) -> None:
             return
         except Exception as error:
             print(f"The results are saved, but their report failed: {type(error).__name__}: {error}", file=sys.stderr)
-    print(f"For a report: {shlex.join([python(), '-m', 'cl_sweeps.report', str(sweep.store.root)])}")
-
-
-def python() -> str:
-    """The command that starts this Python: `make` uses a virtual environment without activating it."""
-    found = shutil.which("python")
-    return "python" if found and Path(found).parent == Path(sys.executable).parent else sys.executable
+    print(f"For a report: {shlex.join([python_command(), '-m', 'cl_sweeps.report', str(sweep.store.root)])}")

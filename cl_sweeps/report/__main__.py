@@ -12,6 +12,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", metavar="WORDS", help="keep only these conditions: 'er,ider buffer=200'")
     parser.add_argument("--sample", action="store_true", help="give sample deviations, not population ones")
     parser.add_argument("--validation", action="store_true", help="give validation scores, and no test score")
+    parser.add_argument("--older", action="store_true", help="also use runs of other versions of the code")
 
 
 def main(argv: list[str]) -> int:

@@ -2,14 +2,18 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
+from cl_sweeps.config.origin import Origin
 from cl_sweeps.errors import SettingError
 from cl_sweeps.report.records import Record
-from cl_sweeps.store.labels import assignment, flatten, labels, method_name, naming_keys, shown_settings
+from cl_sweeps.store.frame import place
+from cl_sweeps.store.job import digest
+from cl_sweeps.store.labels import assignment, describe, method_name
+from cl_sweeps.store.versions import PresentCode, select
 
 BASELINES = ("finetune", "replay", "er")  # listed first, from the weakest
 CURRENT = "current"
@@ -38,8 +42,9 @@ class Condition:
     id: str
     label: str
     records: list[Record]  # by seed
-    shown: dict[str, str]  # flat settings as text; `code` is CURRENT unless later code has run the same strategies
+    shown: dict[str, str]  # flat settings as text; `code` is CURRENT unless its runs are of other code than the rest
     keys: list[str]  # the settings that its label names, apart from its method
+    origin: Origin
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -90,6 +95,8 @@ class Section:
     title: str
     conditions: list[Condition]
     split: str  # that its scores are from: test or validation
+    apart: list[tuple[Record, str]]  # runs of other code that were left out, each with the reason
+    current: bool  # False if the code has changed since all of its runs
 
     @property
     def finished(self) -> list[Condition]:
@@ -122,28 +129,22 @@ class Section:
         ]
 
 
-def latest_code(records: list[Record]) -> set[str]:
-    """For each set of backbone and strategy classes, the code digest of its newest run."""
-    newest = {}
-    for record in sorted(records, key=lambda record: record.content.get("finished_at", "")):
-        targets = sorted(str(value) for key, value in flatten(record.content["settings"]) if key.endswith("_target_"))
-        newest[tuple(targets)] = record.content["code"]
-    return set(newest.values())
-
-
-def make_conditions(records: list[Record], latest: set[str]) -> list[Condition]:
+def make_conditions(records: list[Record], older: Collection[str]) -> list[Condition]:
+    """`older` names the runs of other code."""
     groups = group_by(sorted(records, key=lambda record: record.seed), lambda record: record.content["condition"])
-    examples = {name: members[0].content for name, members in groups.items()}
-    shown = {name: shown_settings(content) for name, content in examples.items()}
-    names, named = labels(list(examples.values())), naming_keys(shown)
+    descriptions = describe([members[0].content for members in groups.values()])
+    names = {}
+    for name, description in descriptions.items():
+        first = groups[name][0]
+        code = description.shown["code"] = digest(first.content["code"])[:8] if first.run.name in older else CURRENT
+        names[name] = description.label if code == CURRENT else f"{description.label} code={code} (older)"
+    counts = Counter(names.values())
     conditions = []
     for name, members in groups.items():
-        label = names[name].replace(f" code={shown[name]['code']}", "")
-        keys = [key for key in ("lambda", "buffer") if shown[name][key] != "null"]
-        if examples[name]["code"] in latest:
-            shown[name]["code"] = CURRENT
-        else:
-            label += f" code={shown[name]['code']} (older)"
+        description, shown = descriptions[name], descriptions[name].shown
+        label = f"{names[name]} condition={name}" if counts[names[name]] > 1 else names[name]
+        keys = [key for key in ("lambda", "buffer") if shown[key] != "null"]
+        if shown["code"] != CURRENT:
             keys.append("code")
         for seed, twins in group_by(members, lambda record: record.seed).items():
             if len(twins) > 1:
@@ -151,43 +152,51 @@ def make_conditions(records: list[Record], latest: set[str]) -> list[Condition]:
                     f"{twins[0].run.folder} and {twins[1].run.folder} are both seed {seed} of {label}, "
                     "which would count twice. Move one of them out of the store."
                 )
-        conditions.append(Condition(name, label, members, shown[name], list(dict.fromkeys(keys + named[name]))))
+        conditions.append(Condition(name, label, members, shown, keys + description.named, description.origin))
 
     def order(condition: Condition) -> Any:
         method = condition.settings["method"]
         rank = BASELINES.index(method) if method in BASELINES else len(BASELINES)
-        return rank, condition.method, [level_order(condition.shown[key]) for key in condition.keys], condition.id
+        return (
+            rank,
+            condition.method,
+            [level_order(condition.shown.get(key, "absent")) for key in condition.keys],
+            condition.id,
+        )
 
     return sorted(conditions, key=order)
 
 
-def make_sections(records: list[Record], only: str | None = None, *, validation: bool = False) -> list[Section]:
-    def place(record: Record) -> tuple[str, str, str]:
-        return record.content["settings"]["benchmark"], record.content["settings"]["scale"], record.content["data"][:8]
-
+def make_sections(
+    records: list[Record], only: str | None = None, *, validation: bool = False, older: bool = False
+) -> list[Section]:
+    """With `older`, runs of other code stay in, as conditions of their own."""
     if validation:
         records = [found.on_validation() for found in records if found.content["settings"]["stream"].get("validation")]
         if not records:
             raise SettingError("--validation: no run has validation data. Sweep with validation=0.1.")
     split = "validation" if validation else "test"
-    groups = group_by(records, place)
+    groups = group_by(records, lambda record: place(record.content))
+    present = PresentCode()
     versions = Counter(key[:2] for key in groups)
     sections: list[Section] = []
     for (benchmark, scale, data), members in sorted(groups.items()):
         parts = {"scale": scale} if scale != "full" else {}
-        parts |= {"data": data} if versions[benchmark, scale] > 1 else {}
+        parts |= {"data": data[:8]} if versions[benchmark, scale] > 1 else {}
         parts |= {"split": split} if validation else {}
         name = re.sub(r"[^\w-]", "_", "-".join([benchmark, *parts.values()]), flags=re.ASCII)
         if any(section.name == name for section in sections):
             name += f"-{len(sections)}"
         title = ", ".join([benchmark, *(f"{key}={value}" for key, value in parts.items())])
-        latest = latest_code(members)
-        conditions = make_conditions(members, latest)
+        selection = select([(record.run, record.content) for record in members], present)
+        apart = [] if older else [(one, why) for one in members if (why := selection.apart.get(one.run.name))]
+        used = [record for record in members if older or record.run.name not in selection.apart]
+        conditions = make_conditions(used, selection.apart)
         if only is not None:  # labelled again, since fewer conditions need fewer words
             kept = [record for condition in conditions if condition.matches(only) for record in condition.records]
-            conditions = make_conditions(kept, latest)
+            conditions = make_conditions(kept, selection.apart)
         if conditions:
-            sections.append(Section(name, title, conditions, split))
+            sections.append(Section(name, title, conditions, split, apart, selection.current))
     if records and not sections:
         raise SettingError(f"--only {only} matches no condition. Give words of a label, as in 'er,ider buffer=200'.")
     return sections

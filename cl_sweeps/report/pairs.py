@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from cl_sweeps.report.groups import BASELINES, Condition, Section, group_by
+from cl_sweeps.report.groups import BASELINES, CURRENT, Condition, Section, group_by
 from cl_sweeps.store.labels import EFFORT
 
 BASES = {"icf": "replay", "icf_only": "finetune", "ider": "er"}  # what each paper measures its method against
@@ -15,8 +15,8 @@ def base_methods(condition: Condition, methods: list[str]) -> list[str]:
     """The methods that it could be measured against, the most telling first."""
     method = condition.settings["method"]
     weaker = BASELINES[: BASELINES.index(method)] if method in BASELINES else BASELINES
-    choices = [method, BASES.get(method), method.removesuffix("_id"), *reversed(weaker), methods[0]]
-    return [choice for choice in dict.fromkeys(choices) if choice in methods and choice != condition.method]
+    choices = [BASES.get(method), method.removesuffix("_id"), *reversed(weaker), methods[0]]
+    return [choice for choice in dict.fromkeys(choices) if choice in methods and choice != method and "+" not in choice]
 
 
 def comparable(one: Condition, other: Condition, apart_from: tuple[str, ...] = ()) -> bool:
@@ -25,7 +25,26 @@ def comparable(one: Condition, other: Condition, apart_from: tuple[str, ...] = (
         one.shown.get(key, value) == value
         for key in {*one.keys, *other.keys} - {"lambda", "code", *apart_from}
         if (value := other.shown.get(key)) is not None
-        and not (key in ("buffer", "memory", "replay_size") and "null" in (value, one.shown[key]))
+        and not (key in ("buffer", "memory", "replay_size") and "null" in (value, one.shown.get(key)))
+    )
+
+
+def is_base_of(base: Condition, condition: Condition) -> bool:
+    """Whether `condition` is `base` with an add-on, and otherwise has the same settings and code."""
+
+    def without_addon(shown: dict[str, str]) -> dict[str, str]:
+        ignored = ["addon", "lambda", "method.lambda", "code"]
+        if base.shown["replay_size"] == "null":  # only the add-on draws from the memory
+            ignored.append("replay_size")
+        return {
+            key: value for key, value in shown.items() if key not in ignored and not condition.origin.is_addons(key)
+        }
+
+    codes = [one.records[0].content["code"] for one in (base, condition)]
+    return (
+        without_addon(base.shown) == without_addon(condition.shown)
+        and base.shown["lambda"] == condition.shown.get("method.lambda", "null")
+        and (base.shown["code"] == condition.shown["code"] == CURRENT or codes[0].items() <= codes[1].items())
     )
 
 
@@ -33,6 +52,11 @@ def against_base_methods(section: Section) -> list[Pair]:
     methods = group_by(section.finished, lambda condition: condition.method)
     pairs: dict[frozenset[Condition], Pair] = {}
     for condition in section.finished:
+        if condition.settings["addon"] != "none":
+            for base in methods.get(condition.settings["method"], []):
+                if is_base_of(base, condition):
+                    pairs[frozenset((condition, base))] = condition, base
+            continue
         for method, leeway in product(base_methods(condition, list(methods)), LEEWAYS):
             if found := [other for other in methods[method] if comparable(condition, other, leeway)]:
                 same_age = (other for other in found if other.shown["code"] == condition.shown["code"])

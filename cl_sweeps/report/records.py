@@ -6,82 +6,15 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from cl_sweeps.errors import SettingError
 from cl_sweeps.store.layout import Run, Store
+from cl_sweeps.store.result import Rows, first_problem
 
 PROBED = ("grad_norm/", "grad_cosine/", "diagnostic/")
 
-Rows = list[dict[str, float]]
 T = TypeVar("T")
-
-
-class Part(BaseModel):
-    """The fields that the report reads."""
-
-    model_config = ConfigDict(strict=True, allow_inf_nan=False)
-
-
-class Headline(Part):
-    method: str
-    addon: str
-    benchmark: str
-    scale: str
-    seed: int
-    buffer: int | None
-    epochs: int
-    batch_size: int
-    stream: dict[str, Any]
-    backbone: dict[str, Any]
-    strategies: dict[str, dict[str, Any]]
-
-
-class Planned(Part):
-    condition: str
-    data: str
-    code: str
-    settings: Headline
-
-
-class Scores(Part):
-    final_accuracy: float
-    task_il_accuracy: float | None
-    forgetting: float | None
-    ece: float
-    nll: float
-    brier: float
-
-
-class Reliability(Part):
-    count: list[int]
-    confidence: list[float]
-    accuracy: list[float]
-
-
-class Times(Part):
-    train: float
-
-
-class Split(Scores):
-    accuracy_matrix: list[list[float]]
-    backward_transfer: float | None
-    task_share: list[float]
-    reliability: Reliability
-    readouts: dict[str, Scores]
-
-
-class Result(Planned, Split):
-    readout: str
-    task_classes: list[int]
-    validation: Split | None
-    diagnostics: Rows
-    checks: list[str]
-    steps: int
-    times: Times
-    finished_at: str
-    hardware: dict[str, Any]
-    probes: Rows | None = None  # `task_means` of the history, in a record that is kept without it
 
 
 HISTORY = TypeAdapter(Rows)
@@ -123,12 +56,11 @@ class Reader:
         self.problems: dict[str, str] = {}  # by file
         self.records = [record for run in store.runs() if (record := self.record(run))]
 
-    def read(self, run: Run, name: str, parse: Callable[[dict[str, Any]], T]) -> T | None:
+    def read(self, run: Run, name: str, reader: Callable[[], T]) -> T | None:
         try:
-            return parse(run.read(name)) if run.has(name) else None
+            return reader() if run.has(name) else None
         except ValidationError as error:
-            first = error.errors()[0]
-            problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+            problem = first_problem(error)
         except (KeyError, TypeError):
             problem = "it is not a file of cl_sweeps"
         except (SettingError, OSError) as error:
@@ -136,27 +68,21 @@ class Reader:
         self.problems[f"runs/{run.name}/{name}.json"] = problem
         return None
 
-    def checked(self, run: Run, name: str, model: type[Part]) -> dict[str, Any] | None:
-        def parse(content: dict[str, Any]) -> dict[str, Any]:
-            model.model_validate(content)
-            content["settings"]["lambda"]  # a keyword, so no model has it as a field
-            return content
-
-        return self.read(run, name, parse)
-
     def history(self, run: Run) -> Rows:
-        def parse(content: dict[str, Any]) -> Rows:
-            return [row for row in HISTORY.validate_python(content["rows"]) if "task" in row and "step" in row]
+        def parse() -> Rows:
+            return [
+                row for row in HISTORY.validate_python(run.read("history")["rows"]) if "task" in row and "step" in row
+            ]
 
         return self.read(run, "history", parse) or []
 
     def record(self, run: Run) -> Record | None:
-        if result := self.checked(run, "result", Result):
+        if result := self.read(run, "result", run.result):
             measured = [{f"diagnostic/{name}": value for name, value in task.items()} for task in result["diagnostics"]]
             return Record(run, result, "done", probes=result.get("probes") or task_means(self.history(run)) or measured)
-        if not (planned := self.checked(run, "run", Planned)):
+        if not (planned := self.read(run, "run", run.planned)):
             return None
         if run.finished:
             return Record(run, planned, "damaged")
-        failure = self.read(run, "failure", lambda content: str(content["message"]))
+        failure = self.read(run, "failure", lambda: str(run.read("failure")["message"]))
         return Record(run, planned, "failed" if run.has("failure") else "unfinished", failure or "")

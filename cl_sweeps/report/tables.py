@@ -20,13 +20,14 @@ class Options:
     only: str | None = None
     sample: bool = False
     validation: bool = False
+    older: bool = False
 
     @property
     def deviation(self) -> str:
         return f"{'sample' if self.sample else 'population'} deviation"
 
     def sections(self, records: list[Record]) -> list[Section]:
-        sections = make_sections(records, self.only, validation=self.validation)
+        sections = make_sections(records, self.only, validation=self.validation, older=self.older)
         finished = [condition for section in sections for condition in section.finished]
         if self.baseline is not None and not any(condition.matches(self.baseline) for condition in finished):
             examples = "; ".join(condition.label for condition in finished[:8])

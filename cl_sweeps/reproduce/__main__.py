@@ -9,7 +9,8 @@ from rich import box
 from rich.table import Table as Grid
 from rich.text import Text
 
-from cl_sweeps.config.composer import Composer, key_of, quote_paths
+from cl_sweeps.config.composer import Composer
+from cl_sweeps.config.overrides import key_of, quote_paths
 from cl_sweeps.config.presets import make_settings, make_source
 from cl_sweeps.data.cache import load
 from cl_sweeps.errors import SettingError

@@ -59,7 +59,7 @@ class Docs:
         return list({record.run.name: record for name in folders for record in self.recorded[name]}.values())
 
     def tables(self, marker: argparse.Namespace) -> list[Table]:
-        options = Options(marker.baseline, marker.only, marker.sample, marker.validation)
+        options = Options(marker.baseline, marker.only, marker.sample, marker.validation, marker.older)
         if marker.kind == "published":
             if options != Options():
                 raise SettingError("A published table takes only --scale, --measured and --columns.")

@@ -14,7 +14,7 @@ def record(source: str, target: str, only: str | None = None) -> int:
     reader = Reader(Store(source))
     for name, problem in reader.problems.items():
         raise SettingError(f"{name} cannot be read: {problem}")
-    sections = make_sections(reader.records, only)
+    sections = make_sections(reader.records, only, older=True)
     records = [found for section in sections for condition in section.conditions for found in condition.done]
     if not records:
         raise SettingError(f"{source} holds no finished runs. Give the folder that contains runs/.")

@@ -5,7 +5,9 @@ from typing import Any
 
 import yaml
 
-from cl_sweeps.config.composer import CONF, Composer, key_of
+from cl_sweeps.config.composer import CONF, Composer
+from cl_sweeps.config.overrides import key_of
+from cl_sweeps.config.study import grid_overrides
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Model
 
@@ -47,7 +49,7 @@ class Study(Model):
 
     def conditions(self, composer: Composer) -> list[list[str]]:
         """The overrides of each condition."""
-        grids = ([f"{key}={values}" for key, values in grid.items()] for grid in self.grids)
+        grids = map(grid_overrides, self.grids)
         return [job for grid in grids for job in composer.expand([item for item in grid if key_of(item) != "seed"])]
 
     def figure(self, overrides: list[str]) -> Published | None:

@@ -8,7 +8,7 @@ from cl_sweeps.config.presets import make_settings
 from cl_sweeps.report.formats import Cell, Figures, Table, number, spread
 from cl_sweeps.report.groups import CURRENT, Condition, Section
 from cl_sweeps.reproduce.studies import Published, Study, rules
-from cl_sweeps.store.labels import flatten
+from cl_sweeps.settings import as_typed
 
 IDENTITY = ("benchmark", "scale", "method", "addon", "buffer")
 FREE = ("seed", "precision")  # no part of a protocol
@@ -17,7 +17,7 @@ NOT_RUN = "not run"
 
 def changes(condition: Condition, protocol: dict[str, Any]) -> list[str]:
     """The settings in which it departs from a protocol. One that was added after its runs is no departure."""
-    used, wanted = dict(flatten(condition.settings)), dict(flatten(protocol))
+    used, wanted = as_typed(condition.settings), as_typed(protocol)
     keys = {*used, *(key for key in wanted if key.endswith("_target_"))} - set(FREE)
     return sorted(key.removeprefix("strategies.") for key in keys if used.get(key) != wanted.get(key))
 

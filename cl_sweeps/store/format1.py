@@ -1,50 +1,85 @@
-"""What format 1 stored, in today's terms."""
+"""What format 1 stored, in today's terms. It named parts by their dotted paths, and code by one digest."""
 
+import hashlib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-FORMAT_1_NAMES = {
-    "cl_sweeps.backbones.convnet.convnet": "convnet",
-    "cl_sweeps.backbones.mlp.mlp": "mlp",
-    "cl_sweeps.backbones.resnet.resnet": "resnet",
-    "cl_sweeps.backbones.timm_models.timm_model": "timm",
-    "cl_sweeps.backbones.vit.vit": "vit",
-    "cl_sweeps.strategies.agem.AveragedGem": "agem",
-    "cl_sweeps.strategies.asymmetric_loss.AsymmetricLoss": "asymmetric_loss",
-    "cl_sweeps.strategies.cdd.CentroidDistances": "cdd",
-    "cl_sweeps.strategies.cosine_head.UseCosineHead": "cosine_head",
-    "cl_sweeps.strategies.cutmix.CutMix": "cutmix",
-    "cl_sweeps.strategies.dark_experience.DarkExperience": "dark_experience",
-    "cl_sweeps.strategies.ewc.OnlineEwc": "ewc",
-    "cl_sweeps.strategies.feature_projection.FeatureProjection": "feature_projection",
-    "cl_sweeps.strategies.future_heads.FutureHeads": "future_heads",
-    "cl_sweeps.strategies.gdumb.GDumb": "gdumb",
-    "cl_sweeps.strategies.gem.Gem": "gem",
-    "cl_sweeps.strategies.icf.CentroidRepulsion": "icf",
-    "cl_sweeps.strategies.idempotence.Idempotence": "idempotence",
-    "cl_sweeps.strategies.idempotent_distillation.IdempotentDistillation": "idempotent_distillation",
-    "cl_sweeps.strategies.labelled_replay.LabelledReplay": "labelled_replay",
-    "cl_sweeps.strategies.logit_adjustment.LogitAdjustment": "logit_adjustment",
-    "cl_sweeps.strategies.logit_margins.LogitMargins": "logit_margins",
-    "cl_sweeps.strategies.logit_rewriting.LogitRewriting": "logit_rewriting",
-    "cl_sweeps.strategies.lwf.LearningWithoutForgetting": "lwf",
-    "cl_sweeps.strategies.nearest_mean.NearestMean": "nearest_mean",
-    "cl_sweeps.strategies.npcl.Npcl": "npcl",
-    "cl_sweeps.strategies.replay.ExperienceReplay": "experience_replay",
-    "cl_sweeps.strategies.replay.TrainOnMemory": "train_on_memory",
-    "cl_sweeps.strategies.scr.ContrastiveReplay": "scr",
-    "cl_sweeps.strategies.second_pass.SecondPass": "second_pass",
-    "cl_sweeps.strategies.semantic_memories.SemanticMemories": "semantic_memories",
-    "cl_sweeps.strategies.separated_softmax.SeparatedSoftmax": "separated_softmax",
-    "cl_sweeps.strategies.si.SynapticIntelligence": "si",
-    "cl_sweeps.strategies.sigmoid_distillation.SigmoidDistillation": "sigmoid_distillation",
-    "cl_sweeps.strategies.strong_replay.StrongReplay": "strong_replay",
-    "cl_sweeps.strategies.weight_average.WeightAverage": "weight_average",
-}
+from cl_sweeps.config.composer import Composer
+from cl_sweeps.config.origin import Origin, Presets
+from cl_sweeps.files import read_json
+from cl_sweeps.store.code import CodeReader
+from cl_sweeps.store.sources import structure
+
+CODE = "format 1"  # starts the one key of such a run's `code`
+
+
+@cache
+def release() -> dict[str, Any]:
+    """The digests of the source files of release 0.1.0, and the name that each of its parts has now."""
+    return read_json(Path(__file__).with_suffix(".json"))
+
+
+@cache
+def shipped_presets() -> Presets:
+    return Presets(Composer())
+
+
+def old_targets(settings: Mapping[str, Any]) -> list[str]:
+    return [spec["_target_"] for spec in (settings["backbone"], *settings["strategies"].values())]
 
 
 def upgraded_settings(settings: dict[str, Any]) -> dict[str, Any]:
     def renamed(spec: dict[str, Any]) -> dict[str, Any]:
-        return spec | {"_target_": FORMAT_1_NAMES.get(spec["_target_"], spec["_target_"])}
+        part = release()["parts"].get(spec["_target_"])
+        return spec | {"_target_": part["name"]} if part else spec
 
+    backbone = renamed(settings["backbone"])
     strategies = {name: renamed(spec) for name, spec in settings["strategies"].items()}
-    return settings | {"backbone": renamed(settings["backbone"]), "strategies": strategies}
+    on_memory = any(spec["_target_"] == "gdumb" for spec in strategies.values())
+    transform = settings["transform"]
+    measured = transform["mean"] is None or transform["std"] is None
+    return settings | {
+        "backbone": backbone,
+        "strategies": strategies,
+        "epochs_over": "memory" if on_memory else "stream",
+        "transform": transform | {"standardise": backbone["_target_"] != "timm" or not measured},
+    }
+
+
+def origin_of(settings: dict[str, Any], presets: Presets) -> Origin:
+    """Format 1 did not say what lambda stood for. Without the user's files, it is taken to be an equal `weight`."""
+    origin = presets.origin(settings)
+    if origin.lambda_arguments or settings["lambda"] is None:
+        return origin
+    names = origin.addon_strategies or settings["strategies"]
+    equal = [name for name in names if settings["strategies"][name].get("weight") == settings["lambda"]]
+    return origin.model_copy(update={"lambda_arguments": [f"strategies.{name}.weight" for name in equal[:1]]})
+
+
+def upgraded(content: dict[str, Any]) -> dict[str, Any]:
+    """The content of a run.json or a result.json. Its `format` stays 1."""
+    settings = upgraded_settings(content["settings"])
+    return content | {
+        "settings": settings,
+        "origin": origin_of(settings, shipped_presets()).model_dump(),
+        "code": {" ".join([CODE, *sorted(old_targets(settings))]): content["code"]},
+        "data_summary": None,
+        "pretrained": None,
+    }
+
+
+def is_format_1(content: Mapping[str, Any]) -> bool:
+    return any(part.startswith(CODE) for part in content["code"])
+
+
+def released_digest(settings: Mapping[str, Any], reader: CodeReader) -> str:
+    """The `code` of a run with these stored settings, had release 0.1.0 trained it with the user's present files."""
+    files: dict[object, str] = {}
+    for target in old_targets(settings):
+        if part := release()["parts"].get(target):
+            files |= {digest: digest for digest in part["files"]}
+        else:
+            files |= {path: structure(reader.read(path)) for path in reader.files(target)}
+    return hashlib.sha256("".join([*release()["core"], *files.values()]).encode()).hexdigest()

@@ -1,78 +1,121 @@
 """One run to be trained, named by what decides its result."""
 
-import base64
 import hashlib
 import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from cl_sweeps.settings import Execution, Settings, Source
+from cl_sweeps.config.origin import Origin
+from cl_sweeps.data.images import Dataset
+from cl_sweeps.settings import Execution, Model, Settings, Source, as_typed
+from cl_sweeps.store.code import Code
+
+
+class DataSummary(Model):
+    """A run's data in words, and what names it apart from its pixels and labels."""
+
+    file: str | None  # the name of data.path, without its folders
+    counts: dict[str, int]  # of the training, test and validation images that were given
+    shape: list[int]
+    classes: int
+    class_names: str  # a digest
+    validation: str | None  # a digest of the given validation images, if the run uses them
+
+    @classmethod
+    def of(cls, dataset: Dataset, source: Source, settings: Settings) -> "DataSummary":
+        return cls(
+            file=source.path and Path(source.path).name,
+            counts={"train": dataset.train_count, "test": dataset.test_count, "validation": dataset.validation_count},
+            shape=list(dataset.pixels.shape[1:]),
+            classes=len(dataset.classes),
+            class_names=digest(dataset.classes),
+            validation=dataset.validation_digest if settings.stream.validation else None,
+        )
 
 
 @dataclass(frozen=True)
 class Job:
     settings: Settings
+    origin: Origin
     source: Source
     execution: Execution
     data: str  # digest of the images and labels
-    code: str  # digest of the code that trains it
+    data_summary: DataSummary
+    code: Code
+    pretrained: str | None  # digest of the backbone's pretrained weights
     overrides: list[str]
+    import_paths: list[str]  # where the user's own code is
 
     @cached_property
     def condition(self) -> str:
-        """Shared by runs that differ only in their seed."""
-        settings = canonical(self.settings.plain() | {"seed": None})
-        content = [settings, list(self.settings.strategies), self.data, self.code]
-        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
+        """Shared by runs that differ only in their seed. Changing what goes into it renames every stored run."""
+        settings = as_typed(self.settings.model_dump(by_alias=True, exclude_defaults=True, exclude={"seed"}))
+        settings |= {name: text for name, text in self.origin.follows_seed.items() if name in settings}
+        inputs = {
+            "data": self.data,
+            "class_names": self.data_summary.class_names,
+            "validation": self.data_summary.validation,
+            "pretrained": self.pretrained,
+        }
+        given = {name: value for name, value in inputs.items() if value is not None}
+        return digest([canonical(settings), [*self.settings.strategies, *self.settings.callbacks], given, self.code])
 
     @cached_property
     def kind(self) -> str:
         """Shared by jobs that build the same modules and take the same steps: only weights, rates and seeds differ."""
-        settings = self.settings
-        strategies = {
-            name: {
-                key: bool(value) if isinstance(value, float) or value == settings.weight else value
-                for key, value in spec.items()
-            }
-            for name, spec in settings.strategies.items()
-        }
-        rest = settings.model_dump(exclude={"seed", "weight", "lr", "strategies"})
-        return repr((rest, strategies, self.data))
+        weights = (*self.origin.lambda_arguments, *self.origin.method_lambda_arguments)
+        settings = as_typed(self.settings.model_dump(exclude={"seed", "weight", "lr"}))
+        for name, value in settings.items():
+            if name in weights or (name.startswith("strategies.") and isinstance(value, float)):
+                settings[name] = bool(value)
+        return repr((settings, self.data))
 
     @cached_property
     def name(self) -> str:
-        settings = self.settings
-        method = settings.method if settings.addon == "none" else f"{settings.method}_{settings.addon}"
-        return re.sub(
-            r"[^\w-]", "_", f"{method}-{settings.benchmark}-{self.condition}-seed{settings.seed}", flags=re.ASCII
-        )
+        return f"{name_start(self.settings.plain())}-{self.condition}-seed{self.settings.seed}"
 
     def plain(self) -> dict[str, Any]:
+        """What run.json holds."""
+        return {
+            **self.public(),
+            "source": self.source.model_dump(),
+            "execution": self.execution.model_dump(),
+            "overrides": self.overrides,
+            "import_paths": self.import_paths,
+        }
+
+    def public(self) -> dict[str, Any]:
+        """The part of it that result.json repeats. It holds no path."""
         return {
             "name": self.name,
             "condition": self.condition,
             "settings": self.settings.plain(),
-            "source": self.source.model_dump(),
-            "execution": self.execution.model_dump(),
+            "origin": self.origin.model_dump(),
             "data": self.data,
+            "data_summary": self.data_summary.model_dump(),
             "code": self.code,
-            "overrides": self.overrides,
+            "pretrained": self.pretrained,
         }
 
-    def encode(self) -> str:
-        """The whole job as the value of one override, which is all that Hydra's launchers pass on."""
-        return base64.b64encode(json.dumps(self.plain()).encode()).decode()
 
-    @classmethod
-    def decode(cls, text: str) -> "Job":
-        return cls.from_plain(json.loads(base64.b64decode(text)))
+def pretrained_digest(settings: Settings) -> str | None:
+    if settings.backbone["_target_"] != "timm" or not settings.backbone["pretrained"]:
+        return None
+    from cl_sweeps.backbones.timm_models import weights_digest
 
-    @classmethod
-    def from_plain(cls, content: dict[str, Any]) -> "Job":
-        models = Settings(**content["settings"]), Source(**content["source"]), Execution(**content["execution"])
-        return cls(*models, content["data"], content["code"], content["overrides"])
+    return weights_digest(settings.backbone["name"])
+
+
+def name_start(settings: dict[str, Any]) -> str:
+    method = settings["method"] if settings["addon"] == "none" else f"{settings['method']}_{settings['addon']}"
+    return re.sub(r"[^\w-]", "_", f"{method}-{settings['benchmark']}", flags=re.ASCII)
+
+
+def digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def canonical(value: Any) -> Any:

@@ -1,41 +1,27 @@
-"""Names for conditions: short, but showing the settings in which two of them differ."""
+"""Names for conditions: the method, and every setting in which it departs from its preset or from its like."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-FIRST = ("benchmark", "scale", "memory", "epochs", "lr", "batch_size")
-LAST = ("data", "code")
+from cl_sweeps.config.origin import ABSENT, Origin, described, part_of
+from cl_sweeps.settings import flatten  # noqa: F401 TEMPORARY
+
 HEADLINE = ("method", "addon", "lambda", "buffer")
-PROTOCOL = (
-    "validation",
-    "class_order",
-    "tasks",
-    "test_share",
-    "split_seed",
-    "precision",
-    "data",
-    "backbone.",
-    "transform.",
-)
-EFFORT = ("epochs", "batch_size")  # some methods set their own
-TUNED_PER_BUFFER = ("lr", "optimizer.", "strategies.")
-ABSENT = "absent"
-
-Shown = Mapping[str, str]  # a condition's flat settings, as text
-
-
-def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from flatten(value, "" if name == "stream" else f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value
+ALIKE = ("method", "addon", "buffer", "benchmark", "scale", "backbone._target_")  # these make one preset
+CONTEXT = ("benchmark", "scale", "precision")  # named for all conditions, if any two differ
+PROTOCOL = ("tasks", "class_order", "validation", "data.", "benchmark.", "scale.", "backbone.", "pretrained")
+EFFORT = ("epochs", "batch_size")
+DATA = ("data", "class_names")
 
 
 def show(value: Any) -> str:
+    """A value as it is typed."""
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, list):
+        return "[" + ",".join(map(show, value)) + "]"
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
@@ -45,82 +31,94 @@ def method_name(settings: Mapping[str, Any]) -> str:
 
 def headline(settings: Mapping[str, Any]) -> str:
     """The method with its add-on, lambda and buffer, as in "er+icf lambda=0.1 buffer=200"."""
-    values = (f"{name}={show(settings[name])}" for name in ("lambda", "buffer") if settings[name] is not None)
-    return " ".join([method_name(settings), *values])
+    values = {name: show(settings[name]) for name in ("lambda", "buffer")}
+    return " ".join([method_name(settings), *(f"{name}={text}" for name, text in values.items() if text != "null")])
 
 
-def shown_settings(run: Mapping[str, Any]) -> dict[str, str]:
-    flat = {key: show(value) for key, value in flatten(run["settings"]) if key != "seed"}
-    return flat | {"data": run["data"][:8], "code": run["code"][:8]}
+def assignment(name: str, value: str) -> str:
+    return f"{name.removeprefix('strategies.').removesuffix('._target_')}={value}"
 
 
-def assignment(key: str, value: str) -> str:
-    if key.endswith("._target_"):
-        key, value = key.removesuffix("._target_"), value.rpartition(".")[2]
-    return f"{key.removeprefix('strategies.')}={value}"
+@dataclass
+class Description:
+    """A condition in words."""
+
+    origin: Origin
+    shown: dict[str, str]  # every setting as text, under its typed name, and the inputs
+    named: list[str]  # those that its label shows beyond the headline
+
+    @classmethod
+    def of(cls, run: Mapping[str, Any]) -> "Description":
+        """From the content of a run.json or a result.json."""
+        origin = Origin(**run["origin"])
+        shown = {name: show(value) for name, value in described(run["settings"], origin).items()}
+        summary = run["data_summary"] or {}
+        inputs = {"data": run["data"], "class_names": summary.get("class_names"), "pretrained": run["pretrained"]}
+        shown |= {name: value[:8] for name, value in inputs.items() if value}
+        return cls(origin, shown, list(origin.departures))
+
+    @property
+    def label(self) -> str:
+        words = [assignment(name, self.shown.get(name, ABSENT)) for name in self.named]
+        return " ".join([headline(self.shown), *words])
 
 
-def differ(key: str, alike: Sequence[Shown]) -> bool:
-    """Whether a setting varies by itself: a strategy's weight follows lambda, and lambda=0 can remove a strategy."""
-    values = {settings.get(key, ABSENT) for settings in alike}
-    if key.startswith("strategies.") and len({settings["lambda"] for settings in alike}) > 1:
-        values.discard(ABSENT)
-        if all(settings.get(key, settings["lambda"]) == settings["lambda"] for settings in alike):
-            return False
-    return len(values) > 1
+def describe(runs: Sequence[Mapping[str, Any]]) -> dict[str, Description]:
+    """A description of each condition among the contents of run.json or result.json files."""
+    examples = {run["condition"]: run for run in runs}
+    found = {condition: Description.of(run) for condition, run in examples.items()}
+    context = [name for name in CONTEXT if len({one.shown.get(name) for one in found.values()}) > 1]
+    for name in DATA:  # data is named by its benchmark, unless a benchmark has several
+        pairs = {(one.shown["benchmark"], one.shown[name]) for one in found.values() if name in one.shown}
+        if len(pairs) > len(dict(pairs)) and "data" not in context:
+            context.append(name)
+    for alike in grouped(found.values(), ALIKE):
+        name_what_varies(alike, lambda name: name not in (*HEADLINE, *DATA))
+    for alike in grouped(found.values(), ("benchmark", "scale")):  # its files may have been edited between two runs
+        name_what_varies(alike, lambda name: name.startswith(PROTOCOL))
+        name_unusual_effort(alike)
+    for one in found.values():
+        one.named = [*context, *sorted(set(one.named) - set(context), key=reading_order)]
+    return found
 
 
-def brings(named: str, key: str) -> bool:
-    """Whether choosing one setting also chooses another, which a label then need not name."""
-    if named.endswith("._target_"):
-        return key.startswith(named.removesuffix("_target_"))
-    return named in ("benchmark", "scale") or (named, key) == ("batch_size", "replay_size")
+def reading_order(name: str) -> tuple[bool, bool, str]:
+    """The protocol comes first, and the strategies last."""
+    return not name.startswith(PROTOCOL), name.startswith("strategies."), name
 
 
-def naming_keys(conditions: Mapping[str, Shown]) -> dict[str, list[str]]:
-    """The settings that each condition's label needs beyond its headline."""
-    named: dict[str, list[str]] = {condition: [] for condition in conditions}
-    rest = sorted({key for settings in conditions.values() for key in settings} - {*FIRST, *LAST, *HEADLINE})
+def grouped(descriptions: Iterable[Description], names: Sequence[str]) -> list[list[Description]]:
+    groups = defaultdict(list)
+    for one in descriptions:
+        groups[tuple(one.shown.get(name) for name in names)].append(one)
+    return list(groups.values())
 
-    def name_where_different(key: str, same: Sequence[str] | None) -> None:
-        groups = defaultdict(list)
-        for condition, settings in conditions.items():
-            settled = (name for name in named[condition] if same == HEADLINE or brings(name, key))
-            shared = () if same is None else (*same, *settled)
-            groups[tuple((name, settings.get(name)) for name in shared)].append(condition)
-        for group in groups.values():
-            if differ(key, [conditions[condition] for condition in group]):
-                for condition in group:
-                    if key in conditions[condition] and key not in named[condition]:
-                        named[condition].append(key)
 
-    for key in FIRST[:2]:
-        name_where_different(key, None)
-    for key in (*rest, "data"):  # among all methods
-        if key.startswith(PROTOCOL):
-            name_where_different(key, [])
-    for key in (*FIRST[2:], *rest):  # among one method's conditions
-        name_where_different(key, ["method", "addon", *["buffer"] * key.startswith(TUNED_PER_BUFFER)])
-    for key in (*rest, "code"):  # among those that would still share a label
-        name_where_different(key, HEADLINE)
-    for key in EFFORT:  # where it is not the usual one
-        counts = Counter((settings["benchmark"], settings["scale"], settings[key]) for settings in conditions.values())
-        usual = {place[:2]: place[2] for place, _ in reversed(counts.most_common())}
-        for condition, settings in conditions.items():
-            if settings[key] != usual[settings["benchmark"], settings["scale"]] and key not in named[condition]:
-                named[condition].append(key)
-    return named
+def name_what_varies(descriptions: list[Description], counts: Callable[[str], bool]) -> None:
+    """An argument is compared only among those that have the same part. An add-on's strategies go with its lambda."""
+    for name in filter(counts, {name for one in descriptions for name in one.shown}):
+        part = part_of(name)
+        having = [one for one in descriptions if name in one.shown]
+        some_lack_it = name == part and len(having) < len(descriptions) and not having[0].origin.is_addons(name)
+        for group in grouped(having, [part] if part and part != name else []):
+            if some_lack_it or len({one.shown[name] for one in group}) > 1:
+                for one in group:
+                    one.named.append(name)
+
+
+def name_unusual_effort(descriptions: list[Description]) -> None:
+    for name in EFFORT:
+        having = [one for one in descriptions if name in one.shown]
+        counts = Counter(one.shown[name] for one in having)
+        for one in having:
+            if one.shown[name] != counts.most_common(1)[0][0]:
+                one.named.append(name)
 
 
 def labels(runs: Sequence[Mapping[str, Any]]) -> dict[str, str]:
-    """A distinct label for each condition among `run.json` or `result.json` contents."""
-    examples = {run["condition"]: run for run in runs}
-    shown = {condition: shown_settings(run) for condition, run in examples.items()}
-    names = {
-        condition: " ".join(
-            [headline(examples[condition]["settings"]), *(assignment(key, shown[condition][key]) for key in keys)]
-        )
-        for condition, keys in naming_keys(shown).items()
-    }
+    """A distinct label for each condition."""
+    names = {condition: description.label for condition, description in describe(runs).items()}
     counts = Counter(names.values())
-    return {condition: name + f" condition={condition}" * (counts[name] > 1) for condition, name in names.items()}
+    return {
+        condition: f"{name} condition={condition}" if counts[name] > 1 else name for condition, name in names.items()
+    }

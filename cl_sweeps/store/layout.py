@@ -1,16 +1,28 @@
 """The results folder. Local files are the record; docs/store.md describes them."""
 
+import os
+import re
 import time
+import zipfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
 
 from cl_sweeps.errors import SettingError
 from cl_sweeps.files import read_json, write_json
+from cl_sweeps.store import format1
+from cl_sweeps.store.job import Job
+from cl_sweeps.store.result import Planned, Result, first_problem
 
-FORMAT = 1
+FORMAT = 2
+
+
+def damaged(path: Path, problem: str) -> SettingError:
+    return SettingError(f"{path} is damaged ({problem}). Restore it, or delete it and repeat the command.")
 
 
 def read_versioned(path: Path) -> dict[str, Any]:
@@ -18,7 +30,7 @@ def read_versioned(path: Path) -> dict[str, Any]:
         content = read_json(path)
         later = content["format"] > FORMAT
     except (ValueError, KeyError, TypeError):
-        raise SettingError(f"{path} is damaged. Restore it, or delete it and repeat the command.") from None
+        raise damaged(path, "it is not a whole file of cl_sweeps") from None
     if later:
         raise SettingError(f"{path} has format {content['format']}, which a later cl_sweeps wrote. Upgrade to read it.")
     return content
@@ -37,7 +49,7 @@ class Run:
     def lock(self, *, wait: bool) -> FileLock:
         """The system releases it when its holder dies, however that happens."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.folder / "lock", blocking=wait)
+        return FileLock(self.folder / "lock", blocking=wait, fallback_to_soft=False)
 
     def has(self, name: str) -> bool:
         return (self.folder / f"{name}.json").exists()
@@ -67,7 +79,31 @@ class Run:
         return self.finished or self.has("failure")
 
     def result(self) -> dict[str, Any]:
-        return self.read("result")
+        return self.checked("result", Result)
+
+    def planned(self) -> dict[str, Any]:
+        return self.checked("run", Planned)
+
+    def checked(self, name: str, model: type[BaseModel]) -> dict[str, Any]:
+        """A file's content in today's format."""
+        content = self.read(name)
+        try:
+            content = format1.upgraded(content) if content["format"] == 1 else content
+            model.model_validate(content)
+        except ValidationError as error:
+            raise damaged(self.folder / f"{name}.json", first_problem(error)) from None
+        except (KeyError, TypeError, AttributeError):
+            raise damaged(self.folder / f"{name}.json", "its settings are missing or incomplete") from None
+        return content
+
+    def damaged_files(self) -> list[str]:
+        """Those beside a result that are cut off. Only their ends are read."""
+        found = [path.name for path in (self.weights, self.logits) if path.exists() and not zipfile.is_zipfile(path)]
+        with suppress(FileNotFoundError), (self.folder / "history.json").open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 8))
+            if not re.search(rb"\]\s*\}\s*$", file.read()):
+                found.append("history.json")
+        return found
 
     def failure(self) -> str | None:
         return self.peek("failure").get("message")
@@ -95,12 +131,18 @@ class Run:
             path.unlink(missing_ok=True)
         self.remove("failure", "progress")
 
+    def superseded_folder(self) -> Path:
+        """A new place for what this folder holds now."""
+        superseded = self.folder.parents[1] / "superseded"
+        superseded.mkdir(exist_ok=True)
+        return superseded / f"{self.name}-{time.time_ns()}"
+
     def set_aside(self) -> None:
         """Make room for a forced rerun. A finished run moves to `superseded`; nothing of it is deleted."""
         self.prune()
         if self.finished:
-            target = self.folder.parents[1] / "superseded" / f"{self.name}-{time.time_ns()}"
-            target.mkdir(parents=True)
+            target = self.superseded_folder()
+            target.mkdir()
             # result.json goes first: it is what marks the rest of the folder as whole.
             for path in sorted(self.folder.iterdir(), key=lambda path: path.name != "result.json"):
                 if path.name != "lock":
@@ -119,3 +161,19 @@ class Store:
         """Every run that was planned here, finished or not."""
         found = (Run(folder) for folder in sorted(self.root.glob("runs/*")))
         return [run for run in found if run.has("run") or run.finished]
+
+    def existing_runs(self) -> list[Run]:
+        """For commands that read a store, and have nothing to do without one."""
+        if not (runs := self.runs()):
+            raise SettingError(f"{self.root} holds no runs. Give the store of a sweep: the folder that contains runs/.")
+        return runs
+
+    def namesakes(self, jobs: Sequence[Job]) -> list[Run]:
+        """Other runs of the same methods, benchmarks and seeds, found by their names alone."""
+
+        def outline(name: str) -> list[str]:
+            return name.rsplit("-", 2)[::2]  # all but the digest
+
+        outlines = {tuple(outline(job.name)) for job in jobs}
+        folders = sorted(self.root.glob("runs/*")) if jobs else []
+        return [Run(folder) for folder in folders if tuple(outline(folder.name)) in outlines]

@@ -1,52 +1,101 @@
 """The jobs of a command: validated, named by what affects their results, and without repeats."""
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 
 from cl_sweeps.config.composer import Composed
-from cl_sweeps.config.presets import make_settings, make_source
+from cl_sweeps.config.for_data import class_numbers, settled_stream
+from cl_sweeps.config.origin import Presets
+from cl_sweeps.config.presets import make_execution, make_settings, make_source
+from cl_sweeps.config.request import outranked
 from cl_sweeps.data.cache import load
 from cl_sweeps.data.images import Dataset
 from cl_sweeps.data.scenarios.scenario import make_scenario
-from cl_sweeps.settings import Execution, Source, Stream, validated
-from cl_sweeps.store.code import CodeReader, targets
-from cl_sweeps.store.job import Job
+from cl_sweeps.settings import Settings, Source, Stream, validated
+from cl_sweeps.store.code import CodeReader
+from cl_sweeps.store.job import DataSummary, Job, pretrained_digest
 from cl_sweeps.store.labels import labels
 from cl_sweeps.sweep.hardware import Hardware
 
 
 class JobList:
     def __init__(self, composed: list[Composed], hardware: Hardware) -> None:
-        self.datasets: dict[str, Dataset] = {}
+        self.hardware = hardware
+        self.composer = composed[0].composer
+        self.presets = Presets(self.composer)
+        self.code = CodeReader()
+        self.datasets: dict[str, Dataset] = {}  # by source
+        self.streams: set[tuple[str, str]] = set()  # those that were found possible, each with its data
         self.ignored: defaultdict[str, dict[str, None]] = defaultdict(dict)  # setting, then the methods that ignore it
-        self.descriptions: dict[tuple[str, str, str], str] = {}  # by benchmark, scale and data
-        reader = CodeReader()
-        precision = cache(hardware.precision)
+        self.descriptions: dict[str, str] = {}  # by benchmark
+        self.precision = cache(hardware.precision)
 
-        @cache
-        def data_digest(source: str, stream: str) -> str:
-            dataset = load(Source.model_validate_json(source))
-            make_scenario(dataset, Stream.model_validate_json(stream))
-            self.datasets[dataset.digest] = dataset
-            return dataset.digest
-
-        # Settings first, for all jobs: a typing error should not wait for a download.
-        checked = []
-        for job in composed:
-            execution = validated(Execution, {name: job.values[name] for name in Execution.model_fields})
-            checked.append((job, execution, make_source(job), *make_settings(job, "fp32")))
+        conditions = {condition_key(job): job for job in reversed(composed)}
+        for job in conditions.values():  # first, so that a typing error does not wait for a download
+            self.presets.check_addon(make_settings(job)[0].plain())
+        first_jobs = {key: self.make_job(job) for key, job in reversed(conditions.items())}
         jobs: dict[str, Job] = {}
-        for job, execution, source, settings, ignored in checked:
-            device = hardware.resolve(execution.device)
-            if job.values["precision"] == "auto":
-                settings = settings.model_copy(update={"precision": precision(device)})
-            for name in ignored:
-                self.ignored[name][settings.method] = None
-            data = data_digest(source.model_dump_json(), settings.stream.model_dump_json())
-            self.descriptions[settings.benchmark, settings.scale, data] = job.values["benchmark"]["description"]
-            execution = execution.model_copy(update={"device": device})
-            made = Job(settings, source, execution, data, reader.digest(targets(settings)), job.overrides)
+        for job in composed:
+            made = with_seed(first_jobs[condition_key(job)], job)
             jobs.setdefault(made.name, made)
         self.jobs = list(jobs.values())
-        self.labels = labels([job.plain() for job in self.jobs])  # by condition
         self.repeats = len(composed) - len(jobs)
+        self.labels = labels([job.public() for job in first_jobs.values()])  # by condition
+
+    def dataset(self, source: Source) -> Dataset:
+        if (key := source.model_dump_json()) not in self.datasets:
+            self.datasets[key] = load(source)
+        return self.datasets[key]
+
+    def make_job(self, job: Composed) -> Job:
+        device = self.hardware.resolve(job.config.device)
+        settings, idle = make_settings(job, self.precision(device) if job.config.precision == "auto" else "fp32")
+        source = make_source(job).model_copy(update={"network_size": network_size(settings)})
+        dataset = self.dataset(source)
+        stream, idle_on_data = settled_stream(settings.stream, dataset, self.composer)
+        if isinstance(order := job.config.class_order, list):
+            stream = stream.model_copy(update={"class_order": class_numbers(order, dataset.classes)})
+        self.check_stream(dataset, stream)
+        settings = settings.model_copy(update={"stream": stream})
+        if device == "cpu" and not job.config.graphs:
+            idle.append("graphs (it is for GPUs)")
+        for name in (*idle, *idle_on_data, *outranked(job)):
+            self.ignored[name][settings.method] = None
+        self.descriptions[settings.benchmark] = job.config.benchmark.description
+        return Job(
+            settings=settings,
+            origin=self.presets.origin(settings.plain(), job),
+            source=source,
+            execution=make_execution(job).model_copy(update={"device": device}),
+            data=dataset.digest,
+            data_summary=DataSummary.of(dataset, source, settings),
+            code=self.code.of(settings),
+            pretrained=pretrained_digest(settings),
+            overrides=job.overrides,
+            import_paths=self.composer.import_paths,
+        )
+
+    def check_stream(self, dataset: Dataset, stream: Stream) -> None:
+        if (key := (dataset.digest, stream.model_dump_json())) not in self.streams:
+            make_scenario(dataset, stream)
+            self.streams.add(key)
+
+
+def condition_key(job: Composed) -> tuple[object, ...]:
+    """Equal for jobs that differ in nothing but their seed."""
+    return job.owner, *(override for override in job.overrides if job.follows_seed or not override.startswith("seed="))
+
+
+def with_seed(first: Job, job: Composed) -> Job:
+    settings = validated(Settings, first.settings.plain() | {"seed": job.config.seed})
+    return replace(first, settings=settings, overrides=job.overrides)
+
+
+def network_size(settings: Settings) -> int | None:
+    """The side to which the backbone resizes its input, if it does."""
+    if settings.backbone["_target_"] != "timm":
+        return None
+    from cl_sweeps.backbones.timm_models import input_side
+
+    return input_side(str(settings.backbone["name"]), settings.backbone["input_size"])

@@ -82,11 +82,7 @@ def save(run: Run, job: Job, loop: TaskLoop) -> dict[str, Any]:
         "diagnostics": progress.diagnostics,
         "checks": progress.checks,
         "weights_sha256": weights_sha256(learner.network),
-        **{
-            name: value
-            for name, value in job.plain().items()
-            if name in ("name", "condition", "settings", "data", "code")
-        },
+        **job.public(),
         "classes": learner.scenario.classes,
         "task_classes": [block.stop - block.start for block in learner.scenario.blocks],
         "parameters": sum(parameter.numel() for parameter in learner.network.parameters()),

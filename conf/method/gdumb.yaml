@@ -6,7 +6,7 @@ defaults:
 
 method:
   memory: greedy
-  epochs: {default: 250, quick: 32, small: 32}
+  memory_epochs: {default: 250, quick: 32, small: 32}
   batch_size: 32
   lr: 0.05
   optimizer:

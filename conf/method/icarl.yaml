@@ -11,7 +11,7 @@ method:
   lr: {default: 0.1, quick: 0.3, cifar10_icf: null, cifar100: 0.3}
   optimizer:
     weight_decay: {default: null, cifar10: 1.0e-5, cifar100: 1.0e-5}
-  readout: {0: linear, 1: nearest_mean} # by buffer
+  readout: {default: {0: linear, 1: nearest_mean}} # by buffer
   traits: [no_draws]
 strategies:
   distill:

@@ -106,12 +106,14 @@ def test_seeds_without_a_result_are_visible(tmp_path):
     assert table(tmp_path, "runs")[1]["status"] == "failed: the loss is not finite"
 
 
-def test_older_code_is_a_condition_of_its_own(tmp_path):
+def test_older_code_is_used_only_on_request(tmp_path):
     save(tmp_path, seeds_of("er", [10, 20], code="01d", finished_at="2025-01-01") + seeds_of("er", [50, 62]))
-    assert [(row["condition"], row["accuracy"]) for row in table(tmp_path, "results")] == [
-        ("er buffer=200", "56.0 ± 6.0"),
-        ("er buffer=200 code=01d (older)", "15.0 ± 5.0"),
-    ]
+    records = Reader(Store(tmp_path)).records
+    (section,) = make_sections(records)
+    assert [condition.values("final_accuracy") for condition in section.conditions] == [{0: 50, 1: 62}]
+    assert len(section.apart) == 2
+    newer, older = make_sections(records, older=True)[0].conditions
+    assert newer.label == "er buffer=200" and older.label.endswith("(older)")
 
 
 def test_a_copied_run_is_not_counted_twice(tmp_path):
@@ -127,7 +129,7 @@ def test_a_copied_run_is_not_counted_twice(tmp_path):
         ({"method": "icf", "epochs": 9}, ["er buffer=200", "icf buffer=200 epochs=9"]),
         ({"method": "icf", "lr": 0.5}, ["er buffer=200", "icf buffer=200"]),
         ({"lambda": 1.0, "lr": 0.5}, ["er buffer=200 lr=0.1", "er lambda=1 buffer=200 lr=0.5"]),
-        ({"backbone": {"_target_": "nets.vit"}}, ["er buffer=200 backbone=convnet", "er buffer=200 backbone=vit"]),
+        ({"backbone": {"_target_": "vit"}}, ["er buffer=200 backbone=convnet", "er buffer=200 backbone=vit"]),
     ],
 )
 def test_labels_show_what_differs(other, expected):
@@ -373,10 +375,10 @@ def test_two_settings_changed_together_are_both_named_and_not_compared_as_one(tm
 
 
 def test_rates_swept_on_one_backbone_do_not_cost_another_its_comparison(tmp_path):
-    vit = {"_target_": "nets.vit"}
+    vit = {"_target_": "vit"}
     swept = [make_result(method, lr=lr, backbone=vit) for method in ("er", "ider") for lr in (0.03, 0.1)]
     save(tmp_path, [*swept, make_result("er", lr=0.1), make_result("ider", lr=0.03)])
     assert {pair for pair in pairs(tmp_path) if pair[0].startswith("ider") and pair[1].startswith("er")} == {
-        (f"ider buffer=200 backbone={backbone} lr={own}", f"er buffer=200 backbone={backbone} lr={base}")
-        for backbone, own, base in (("vit", 0.03, 0.03), ("vit", 0.1, 0.1), ("convnet", 0.03, 0.1))
+        (f"ider buffer=200 backbone={rest}", f"er buffer=200 backbone={rest}")
+        for rest in ("vit lr=0.03", "vit lr=0.1", "convnet")
     }

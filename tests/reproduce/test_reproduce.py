@@ -9,7 +9,7 @@ from commands import ROOT, composer, reference, results
 from records import make_result, save, seeds_of
 
 from cl_sweeps.config.presets import make_settings
-from cl_sweeps.config.request import compose_jobs
+from cl_sweeps.config.request import Request
 from cl_sweeps.errors import SettingError
 from cl_sweeps.report import figures
 from cl_sweeps.report.groups import make_sections
@@ -38,7 +38,7 @@ def judged(root, scale="full"):
 
 
 def test_the_icf_study_is_the_papers_27_runs():
-    jobs = compose_jobs(composer(), ["study=icf"], composer().load(["study=icf"]))
+    jobs = Request(composer(), ["study=icf"], multirun=True).jobs
     assert len({tuple(job.overrides) for job in jobs}) == 27
 
 

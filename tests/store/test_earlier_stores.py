@@ -9,10 +9,10 @@ from commands import ROOT
 import cl_sweeps
 from cl_sweeps import report
 from cl_sweeps.report.records import Reader
-from cl_sweeps.store.layout import FORMAT, Store
+from cl_sweeps.store.layout import Store
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=[1])
 def store(request, tmp_path):
     """One run on the images of the `tiny` fixture."""
     return Store(shutil.copytree(ROOT / f"tests/stores/format{request.param}", tmp_path / "store"))

@@ -56,7 +56,7 @@ def edit(path, old, new):
         ("project/own_anchor.py", "A new loss", "Another docstring", False),
         ("cl_sweeps/strategies/icf.py", "True", "False", False),
         ("cl_sweeps/report/__init__.py", "", "import os\n", False),
-        ("cl_sweeps/store/labels.py", "FIRST", "EARLY", False),
+        ("cl_sweeps/store/labels.py", "ALIKE", "SIMILAR", False),
     ],
 )
 def test_which_edits_rename_a_run(tiny, project, tmp_path, monkeypatch, file, old, new, renames):
@@ -203,5 +203,5 @@ def test_a_script_with_workers(short, project, tmp_path):
 
 def test_libraries_do_not_name_runs_wherever_they_are_installed(monkeypatch):
     monkeypatch.setattr("cl_sweeps.store.code.is_library", lambda path: False)
-    modules = code.CodeReader().modules(("cl_sweeps.strategies.icf.CentroidRepulsion",))
-    assert set(modules.values()) == {"cl_sweeps.strategies.icf", "cl_sweeps.strategies.shared.class_means"}
+    modules = code.CodeReader().files("icf")
+    assert len(modules) > 1 and all(name.startswith("cl_sweeps.strategies.") for name in modules.values())

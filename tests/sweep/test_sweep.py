@@ -8,6 +8,7 @@ import pytest
 import torch
 from commands import make_job, results
 from helpers import same_state, train
+from records import make_result
 from rich.console import Console
 
 import cl_sweeps
@@ -84,7 +85,7 @@ def test_the_record(settings, tmp_path):
     assert main(["lambda=0.5", "-m", *settings, "seed=0"]) == 0  # overrides on both sides of -m
     (run,) = Store(tmp_path / "results").runs()
     result = run.result()
-    assert [result[key] for key in ("format", "method", "lambda", "seed", "buffer")] == [1, "icf", 0.5, 0, 30]
+    assert [result[key] for key in ("format", "method", "lambda", "seed", "buffer")] == [2, "icf", 0.5, 0, 30]
     matrix = result["accuracy_matrix"]
     assert [len(row) for row in matrix] == [1, 2, 3, 4, 5]
     assert result["final_accuracy"] == pytest.approx(np.mean(matrix[-1]))
@@ -196,7 +197,8 @@ def test_validation_metrics_are_recorded(short):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [('{"format": 2}', "Upgrade"), ('{"form', "damaged"), ("[]", "damaged")]
+    ("content", "message"),
+    [('{"format": 3}', "Upgrade"), ('{"format": 1}', "damaged"), ('{"form', "damaged"), ("[]", "damaged")],
 )
 def test_an_unreadable_result_is_refused_and_kept(short, content, message):
     (run,) = sweep_of(*short).runs
@@ -210,8 +212,8 @@ def test_an_unreadable_result_is_refused_and_kept(short, content, message):
 def test_a_later_checkpoint_is_refused_and_kept(short):
     (run,) = sweep_of(*short).runs
     run.folder.mkdir(parents=True)
-    torch.save({"format": 2}, run.checkpoint)
-    with pytest.raises(RuntimeError, match="format 2, which a later cl_sweeps wrote"):
+    torch.save({"format": 9}, run.checkpoint)
+    with pytest.raises(RuntimeError, match="format 9, which a later cl_sweeps wrote"):
         cl_sweeps.run(*short)
     assert run.checkpoint.exists()
 
@@ -235,6 +237,6 @@ def test_progress_survives_odd_files(tmp_path, name):
         (run.folder / f"{name}.json").write_bytes(content)
         monitor.poll()
         assert monitor.waiting
-    run.write("result", {"final_accuracy": 50.0})
+    run.write("result", make_result())
     monitor.poll()
     assert not monitor.waiting

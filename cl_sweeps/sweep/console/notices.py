@@ -2,21 +2,28 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
+from cl_sweeps.errors import SettingError
+from cl_sweeps.settings import Settings, validated
 from cl_sweeps.store.job import Job, canonical
 from cl_sweeps.store.layout import Run, Store
 from cl_sweeps.sweep.jobs import JobList
 
+SHOWN_CLASSES = 12
+
 
 def opening(listed: JobList, todo: list[Job], store: Store, *, force: bool) -> Iterator[str]:
-    for (benchmark, scale, data), description in listed.descriptions.items():
-        shortened = "" if scale == "full" else f", shortened to scale={scale}"
-        yield f"Benchmark {benchmark} ({len(listed.datasets[data].labels):,} images{shortened}): {description}."
+    yield from data_lines(listed)
     for name, methods in listed.ignored.items():
         yield f"{name} has no effect on {', '.join(methods)}."
     for cause, count in earlier_results(todo, store).items():
         yield f"Finished before with other {cause}: {count} of these runs. Those results are kept, but not used."
+    if not force:
+        yield from unwatched(listed.jobs, store)
     if moved := sum(continues_elsewhere(job, store.run(job.name)) for job in todo if not force):
         yield (
             f"Resuming on another device or thread count: {moved} of these runs. "
@@ -26,6 +33,32 @@ def opening(listed: JobList, todo: list[Job], store: Store, *, force: bool) -> I
     where = ", ".join(sorted({f"{job.execution.device} in {job.settings.precision}" for job in todo}))
     counts = f"Runs: {len(listed.jobs)}{repeats}. Done: {len(listed.jobs) - len(todo)}. To train: {len(todo)}"
     yield f"{counts}, on {where}." if todo else f"{counts}."
+
+
+def data_lines(listed: JobList) -> Iterator[str]:
+    """What was read, so that a wrong reading of the user's data shows before anything is trained on it."""
+    examples = {(job.settings.benchmark, job.settings.scale, job.data): job for job in listed.jobs}
+    for (benchmark, scale, _), job in examples.items():
+        dataset = listed.dataset(job.source)
+        shortened = "" if scale == "full" else f", shortened to scale={scale}"
+        yield f"Benchmark {benchmark} ({len(dataset.labels):,} images{shortened}): {listed.descriptions[benchmark]}."
+        if job.source.path is not None:
+            counts = np.bincount(dataset.labels, minlength=len(dataset.classes))
+            classes = [f"{name} ({count:,})" for name, count in zip(dataset.classes, counts, strict=True)]
+            more = f", and {len(classes) - SHOWN_CLASSES:,} more" if len(classes) > SHOWN_CLASSES else ""
+            splits = ", ".join(f"{count:,} {split}" for split, count in job.data_summary.counts.items() if count)
+            yield f"{job.data_summary.file}: {splits} images of {'×'.join(map(str, job.data_summary.shape))}."
+            yield f"{len(classes):,} classes: {', '.join(classes[:SHOWN_CLASSES])}{more}."
+        yield from dataset.notes
+
+
+def unwatched(jobs: list[Job], store: Store) -> Iterator[str]:
+    """These settings name no run, so a finished run may lack the rows that they ask for."""
+    for name in ("eval_every", "diagnostics_every", "logger"):
+        asking = [(store.run(job.name), value) for job in jobs if (value := getattr(job.execution, name))]
+        done = [(run.peek("run").get("execution", {}), value) for run, value in asking if run.finished]
+        if count := sum(execution.get(name) != value for execution, value in done):
+            yield f"{name} has no effect on {count} runs that were finished without it. force=true trains them again."
 
 
 def started_with(run: Run) -> dict[str, Any]:
@@ -44,20 +77,19 @@ def earlier_results(todo: list[Job], store: Store) -> dict[str, int]:
     def key(settings: dict[str, Any]) -> str:
         return json.dumps(canonical(settings | {"precision": None}), sort_keys=True)
 
-    def outline(name: str) -> tuple[str, ...]:
-        return tuple(name.rsplit("-", 2)[::2])  # all but the digest
-
     wanted = {key(job.settings.plain()): job for job in todo}
-    outlines = {outline(job.name) for job in todo}
     found: dict[str, set[str]] = {}
-    for run in map(Run, store.root.glob("runs/*") if todo else ()):
-        earlier = run.peek("run") if outline(run.name) in outlines and run.finished else {}
-        if job := wanted.get(key(earlier.get("settings", {}))):
-            differences = {
-                "code": earlier["code"] != job.code,
-                "data": earlier["data"] != job.data,
-                "precision": earlier["settings"]["precision"] != job.settings.precision,
-            }
-            if cause := " and ".join(name for name, differs in differences.items() if differs):
-                found.setdefault(cause, set()).add(job.name)
+    for run in store.namesakes(todo):
+        with suppress(SettingError, OSError):
+            earlier = run.planned()
+            if run.finished and (job := wanted.get(key(validated(Settings, earlier["settings"]).plain()))):
+                names = (earlier["data_summary"] or job.data_summary.model_dump())["class_names"]
+                differences = {
+                    "code": earlier["code"] != job.code,
+                    "data": (earlier["data"], names) != (job.data, job.data_summary.class_names),
+                    "pretrained weights": earlier["pretrained"] != job.pretrained,
+                    "precision": earlier["settings"]["precision"] != job.settings.precision,
+                }
+                if cause := " and ".join(name for name, differs in differences.items() if differs):
+                    found.setdefault(cause, set()).add(job.name)
     return {cause: len(names) for cause, names in sorted(found.items())}

@@ -1,6 +1,6 @@
 app_name: cl_sweeps
 header: "cl_sweeps: sweeps for continual-learning research"
-footer: docs/settings.md describes every setting. --cfg job prints the composed configuration.
+footer: docs/settings.md describes every setting. --cfg job prints those that would be used.
 template: |-
   ${hydra.help.header}
 

@@ -1,0 +1,74 @@
+"""Settings as they are typed, `name=value` or `name=a,b,c`, and the grid of jobs that they span."""
+
+from itertools import islice, product
+from math import prod
+from pathlib import Path
+from typing import Any, cast
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException
+
+from cl_sweeps.errors import SettingError
+
+MAX_JOBS = 100_000
+PATHS = ("store", "data.path", "data.labels")
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def quote_paths(overrides: list[str]) -> list[str]:
+    """Let a path be typed as it is. Hydra's grammar would refuse accents and brackets, and read 2024 as a number."""
+
+    def quote(override: str) -> str:
+        key, _, value = override.partition("=")
+        if key not in PATHS or not value or value[0] in "'\"" or value == "null" or "${" in value:
+            return override
+        paths = [value] if key == "store" or Path(value).expanduser().exists() else value.split(",")
+        return f"{key}=" + ",".join(map(quoted, paths))
+
+    return [quote(override) for override in overrides]
+
+
+class Grammar:
+    """Hydra's, with each text parsed once."""
+
+    def __init__(self, loader: ConfigLoader) -> None:
+        self.parser = OverridesParser.create(config_loader=loader)
+        self.parsed: dict[str, Override] = {}
+
+    def parse(self, override: str) -> Override:
+        if override not in self.parsed:
+            try:
+                self.parsed[override] = self.parser.parse_overrides([override])[0]
+            except HydraException:
+                raise SettingError(
+                    f"{override!r} cannot be read. Write name=value, or name=a,b,c with no spaces to sweep."
+                ) from None
+        return self.parsed[override]
+
+    def expand(self, overrides: list[str]) -> list[list[str]]:
+        """The overrides of each job. Of two with the same key, the later one counts."""
+        last = {override.key_or_group: override for override in map(self.parse, overrides)}
+        axes = [choices_of(override) for override in last.values()]
+        if prod(map(len, axes)) > MAX_JOBS:
+            raise SettingError(f"This sweep has more than {MAX_JOBS:,} jobs. Split it into several commands.")
+        return [list(job) for job in product(*axes)]
+
+
+def choices_of(override: Override) -> list[str]:
+    key = override.get_key_element()
+    if override.is_interval_sweep():
+        raise SettingError(f"{override.input_line}: a sweep is a grid. List the values, or use range().")
+    if override.is_range_sweep() and not cast(Any, override.value()).step:
+        raise SettingError(f"{override.input_line}: the step of a range cannot be 0.")
+    if override.is_sweep_override():
+        return [f"{key}={value}" for value in islice(override.sweep_string_iterator(), MAX_JOBS + 1)]
+    return [f"{key}={override.get_value_element_as_str()}"]

@@ -1,0 +1,25 @@
+"""`--cfg job`: the settings that will be trained with, once presets and tuned values have been applied."""
+
+import yaml
+
+from cl_sweeps.config.composer import Composer
+from cl_sweeps.config.presets import make_execution, make_settings
+from cl_sweeps.config.request import Request
+from cl_sweeps.errors import SettingError
+from cl_sweeps.settings import as_typed, flatten
+
+
+def preview(composer: Composer, overrides: list[str], section: str | None) -> str:
+    """A YAML document for each job, with a line for each setting as it would be typed."""
+    request, documents = Request(composer, overrides, multirun=True), []
+    for job in request.jobs:
+        config = job.config
+        values = as_typed(make_settings(job)[0].plain())
+        values |= {"precision": config.precision, "class_order": config.class_order}
+        others = {"data": config.data.model_dump(), **make_execution(job).model_dump(), **request.options.model_dump()}
+        values |= dict(flatten(others))
+        shown = {name: value for name, value in values.items() if not section or f"{name}.".startswith(f"{section}.")}
+        if not shown:
+            raise SettingError(f"--package {section} names no setting.")
+        documents.append(shown)
+    return yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True, default_flow_style=False)

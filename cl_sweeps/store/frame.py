@@ -1,0 +1,68 @@
+"""A store's runs as rows."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cl_sweeps.settings import as_typed
+from cl_sweeps.store.labels import labels
+from cl_sweeps.store.layout import Store
+from cl_sweeps.store.versions import PresentCode, Stored, select
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+
+
+def place(content: Mapping[str, Any]) -> tuple[str, str, str]:
+    """Runs can be compared only within one of these."""
+    return content["settings"]["benchmark"], content["settings"]["scale"], content["data"]
+
+
+def of_other_code(runs: list[Stored]) -> dict[str, str]:
+    """The runs that a report leaves out, by name, each with the reason."""
+    groups, present = defaultdict(list), PresentCode()
+    for run, content in runs:
+        groups[place(content)].append((run, content))
+    return {name: reason for group in groups.values() for name, reason in select(group, present).apart.items()}
+
+
+def numbers(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    return {prefix + name: value for name, value in content.items() if isinstance(value, float) and name != "lambda"}
+
+
+def results(store: str | Path = "multirun", *, older: bool = False) -> "pd.DataFrame":
+    """One row for each finished run, with its scores and its settings under their typed names.
+
+    Runs of another version of the code are left out, as in a report, unless `older` is set.
+    """
+    import pandas as pd
+
+    runs: list[Stored] = [(run, run.result()) for run in Store(store).existing_runs() if run.finished]
+    apart = of_other_code(runs)
+    if apart and not older:
+        log.warning("%d runs of other code are left out. Pass older=True to have them.", len(apart))
+        runs = [(run, result) for run, result in runs if run.name not in apart]
+    names = labels([result for _, result in runs])
+    rows = []
+    for run, result in runs:
+        settings = {name.removesuffix("._target_"): value for name, value in as_typed(result["settings"]).items()}
+        rows.append(
+            {
+                "label": names[result["condition"]],
+                **{name: settings[name] for name in ("method", "addon", "lambda", "buffer", "seed")},
+                **dict.fromkeys(("final_accuracy", "task_il_accuracy", "forgetting", "backward_transfer")),
+                **numbers(result),
+                **numbers(result["validation"] or {}, "validation_"),
+                **{f"{name}_seconds": seconds for name, seconds in result["times"].items()},
+                **settings,
+                **{name: result[name] for name in ("steps", "condition", "data", "finished_at")},
+                "older": run.name in apart,
+                "name": run.name,
+                "folder": str(run.folder),
+            }
+        )
+    return pd.DataFrame(rows)
