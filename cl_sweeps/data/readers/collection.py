@@ -1,6 +1,5 @@
 """A folder of image files to `Images`. Classes and splits come from its folders or its tables, never from a guess."""
 
-import re
 from collections import Counter
 from dataclasses import replace
 
@@ -12,14 +11,11 @@ from cl_sweeps.data.readers.decode import decode_files
 from cl_sweeps.data.readers.folders import LAYOUT, Layout, class_labels, find_layout, splits_in_paths
 from cl_sweeps.data.readers.label_files import FOLDERS, find_tables, unread_tables
 from cl_sweeps.data.readers.merge import TableLabels, given_labels, given_splits
-from cl_sweeps.data.readers.names import fold, no_class, some, split_of
-from cl_sweeps.data.readers.tables import Table
+from cl_sweeps.data.readers.names import no_class, only_hold_files, some
+from cl_sweeps.data.readers.tables import OR_FOLDERS, Table
 from cl_sweeps.data.readers.tree import File, Tree
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Source
-
-# Folders that only hold files, such as images/ or photos_part_2/.
-CONTAINER = re.compile(r"(.*_)?(images?|imgs?|photos?|data|(part|batch|chunk|shard|images)_?[0-9]+)")
 
 Labels = dict[File, str]
 Splits = dict[File, str]
@@ -44,10 +40,11 @@ def read_collection(tree: Tree, source: Source) -> Images:
         if image in labels and labels[image] not in markers:
             parts[splits.get(image, "train")][image] = labels[image]
     train, *held_out = parts.values()
-    check_class_count(tree, train, tables, source)
+    if len(classes := set(train.values())) < 2:
+        found = f"one class, {classes.pop()!r}" if classes else "no class folders with images, or labels, to train on"
+        raise SettingError(f"data.path={tree.root} has {found}, and at least two are needed. {LAYOUT}.")
     held_out = [part for part in held_out if part]
     if len(held_out) == 2:  # validation images add no class
-        classes = set(train.values())
         held_out[1] = {image: label for image, label in held_out[1].items() if label in classes}
 
     used = set(train).union(*held_out)
@@ -97,10 +94,6 @@ def labels_and_splits(
     return table.labels, in_paths if len(held_out_classes) > 1 else {}  # one class's folder may be called `test tube`
 
 
-def only_hold_files(folders: set[str]) -> bool:
-    return bool(folders) and all(CONTAINER.fullmatch(fold(name)) or split_of(name) for name in folders)
-
-
 def agree(table: Labels, folders: Labels) -> bool:
     """Whether a table groups images as their folders do, and gives no folder another's name."""
     shared = [image for image in table if image in folders and table[image]]
@@ -141,15 +134,19 @@ def two_readings(tree: Tree, table: TableLabels, folders: Labels) -> SettingErro
 
 
 def check_unread_tables(tree: Tree, tables: list[Table], folders: Labels, notes: list[str]) -> None:
-    """A file such as labels.xlsx, or a labels.csv of other names, must not leave part folders as the classes."""
+    """A file such as labels.xlsx, or a labels.csv that gave no labels, must not leave part folders as the classes."""
+    names = set(folders.values())
+    if (columns := [name for table in tables for name in table.columns]) and (len(names) < 2 or only_hold_files(names)):
+        raise SettingError(
+            f"data.path={tree.root} has no class folders, and no column of {tables[0].name} looks like labels. "
+            f"Set data.label_column= to one of {some(columns, 12)}. {OR_FOLDERS}."
+        )
     if tables or not (unread := unread_tables(tree)):
         return
     reason = f"{unread[0]} is not a CSV or text file that names the images, such as {tree.images[0]}"
-    names = set(folders.values())
     if len(names) < 2 or only_hold_files(names):
         raise SettingError(
-            f"data.path={tree.root} has no class folders, and {reason}. Save the labels as one. "
-            "If the folders are the classes, set data.labels=folders."
+            f"data.path={tree.root} has no class folders, and {reason}. Save the labels as one. {OR_FOLDERS}."
         )
     notes.append(f"The classes are the folders: {reason}.")
 
@@ -161,17 +158,6 @@ def refuse_test_folder_in_training(by_folder: Splits, listed: Splits) -> None:
                 f"{image} lies in the test folder but is listed for training, which would leak. Move it, or set "
                 "data.labels= to the list to follow, or to folders."
             )
-
-
-def check_class_count(tree: Tree, train: Labels, tables: list[Table], source: Source) -> None:
-    classes = set(train.values())
-    if len(classes) > 1:
-        return
-    found = f"one class, {classes.pop()!r}" if classes else "no class folders with images"
-    remedy = LAYOUT
-    if (columns := [name for table in tables for name in table.columns]) and not source.label_column:
-        remedy = f"If the labels are in {tables[0].name}, set data.label_column= to one of {some(columns, 12)}"
-    raise SettingError(f"data.path={tree.root} has {found}, and at least two are needed. {remedy}.")
 
 
 def table_notes(tables: list[Table]) -> list[str]:

@@ -133,13 +133,13 @@ def named_column(table: Table, name: str) -> dict[str, list[str]]:
 
 
 def spellings(labels: list[str], *, as_written: bool) -> dict[str, str]:
-    """Each label's commonest spelling: Cat and cat are one class. But A and a, or 7 and 007, may well be two."""
+    """Each label's commonest spelling: Cat and cat are one class. But A and a may well be two."""
     variants = defaultdict(list)
     for label, _ in Counter(labels).most_common():
-        variants[" ".join(label.casefold().split()).lstrip("0") or label[:1]].append(label)
+        variants[" ".join(label.casefold().split())].append(label)
     chosen: dict[str, str] = {}
     for key, group in variants.items():
-        unclear = len(group) > 1 and (len(key) < 3 or key.isdigit())
+        unclear = len(group) > 1 and len(key) < 3
         if unclear and not as_written:
             raise SettingError(
                 f"The labels {group[0]!r} and {group[1]!r} could be one class or two. If one, spell them alike. "

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from cl_sweeps.data.readers.names import SPLITS, no_class, shared_folders, some, split_of
+from cl_sweeps.data.readers.names import SPLITS, no_class, only_hold_files, shared_folders, some, split_of
 from cl_sweeps.data.readers.tree import File
 from cl_sweeps.errors import SettingError
 
@@ -147,11 +147,12 @@ def class_labels(root: Path, layout: Layout, depth: int | None, notes: list[str]
             remedy = f"Use {layout.choices()}" if depths else "Leave it unset"
             raise SettingError(f"data.class_depth={depth}: {root} has no class folders at that level. {remedy}.")
         return layout.classes(depth)
-    if any(layout.recurs(level) for level in depths if level > 1):
+    deeper = [level for level in depths if level > 1]
+    if any(map(layout.recurs, deeper)) or (deeper and only_hold_files(set(layout.classes(1).values()))):
         raise SettingError(
             f"data.path={root} has folders at several levels that could be its classes. Set {layout.choices()}."
         )
-    if deeper := [level for level in depths if level > 1]:
+    if deeper:
         names = some(layout.classes(deeper[0]).values())
         notes.append(f"The top folders are the classes. data.class_depth={deeper[0]} would take {names} instead.")
     return layout.classes(1)

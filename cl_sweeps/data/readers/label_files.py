@@ -17,7 +17,7 @@ TEXT = (".csv", ".tsv", ".txt", ".tab", ".lst", ".list")
 NOT_READ = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".parquet", ".mat", ".xml", ".pkl", ".npy")
 NOT_LABELS = re.compile(r"submission|prediction|readme|licen[cs]e|(^|_)(logs?|preds?)(_|$)")
 LIKE_LABELS = re.compile(r"label|annot|meta|truth|train")
-CUB_IMAGES, CUB_SPLITS, CUB_LABELS = "images.txt", "train_test_split.txt", "image_class_labels.txt"
+CUB_FILES = CUB_IMAGES, CUB_SPLITS, CUB_LABELS = "images.txt", "train_test_split.txt", "image_class_labels.txt"
 
 
 def label_candidates(tree: Tree, labels: str | None) -> list[File]:
@@ -49,7 +49,9 @@ def chosen_files(root: Path, labels: str | None) -> list[File]:
 
     path, top = Path(labels), Path(os.path.abspath(root))  # noqa: PTH100 (links stay as they are)
     paths = [path]
-    if split_of(path.stem):
+    if path.name in CUB_FILES:
+        paths += [other for other in map(path.with_name, CUB_FILES) if other != path and other.is_file()]
+    elif split_of(path.stem):
         pattern = without_split(path.name)
         paths += [
             other for other in sorted(path.parent.iterdir()) if other != path and without_split(other.name) == pattern
@@ -66,7 +68,7 @@ def find_tables(tree: Tree, labels: str | None, label_column: str | None) -> lis
     if not files:
         return []
     index = FileIndex(tree.images)
-    if (cub := read_cub(files, index)) and (not chosen or chosen[0].names[-1] in (CUB_IMAGES, CUB_SPLITS, CUB_LABELS)):
+    if (cub := read_cub(files, index)) and (not chosen or chosen[0].names[-1] in CUB_FILES):
         return [cub]
 
     def read(some_files: list[File]) -> list[Table]:

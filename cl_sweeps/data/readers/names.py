@@ -11,6 +11,7 @@ SPLIT_WORD = {
     split: re.compile(f"({words})(set|data|list|labels?|images?)?")
     for split, words in (SPLITS | {TRAIN_OR_VAL: TRAIN_OR_VAL}).items()
 }
+CONTAINER = re.compile(r"(.*_)?(images?|imgs?|photos?|data|(part|batch|chunk|shard|images)_?[0-9]+)")
 
 
 @lru_cache(maxsize=4096)
@@ -29,13 +30,26 @@ def fold(name: str) -> str:
 
 
 def no_class(labels: Iterable[str]) -> set[str]:
-    """The labels that mark an image as having none. A lone negative number does, but -1 and 1 are two classes."""
+    """The labels that mark an image as having none.
+
+    Beside two or more classes, so do a lone negative number, and NA among plain numbers. -1 and 1 are two classes.
+    """
     distinct = set(labels)
-    markers = {label for label in distinct if re.fullmatch("|unlabell?ed", label, re.I)}
-    negative = {label for label in distinct if re.fullmatch("-[0-9]+", label)}
+
+    def spelt(pattern: str) -> set[str]:
+        return {label for label in distinct if re.fullmatch(pattern, label, re.I)}
+
+    markers, negative, numbers = spelt("|unlabell?ed"), spelt("-[0-9]+"), spelt("0|-?[1-9][0-9]*")
+    if len(numbers) > 1 and distinct - markers - numbers <= spelt("#?n/?a|nan"):
+        markers = distinct - numbers
     if len(negative) == 1 and len(distinct - markers) > 2:
-        return markers | negative
+        markers |= negative
     return markers
+
+
+def only_hold_files(folders: set[str]) -> bool:
+    """Whether folders are all named like images/ or photos_part_2/, and so are unlikely to be classes."""
+    return bool(folders) and all(CONTAINER.fullmatch(fold(name)) or split_of(name) for name in folders)
 
 
 def shared_folders(paths: Sequence[Sequence[str]]) -> int:

@@ -21,6 +21,7 @@ SAMPLE = 500  # lines by which the separator and the column of files are chosen
 FILE_HEADER = re.compile(r"(.*_)?(image|img|file|photo|picture|path|fname)s?_?(name|path|id|file)?s?")
 ID_HEADER = re.compile(r"id|name|id_code")
 COUNTER_HEADER = re.compile(r"|unnamed_0|index|idx|row|no|epoch|step")
+IMAGE_IN_TEXT = re.compile(r"\w\.(jpe?g|png|bmp|tiff?|webp)\b", re.I)
 OR_FOLDERS = "To take the classes from the folders and read no table, set data.labels=folders"
 
 Row = list[str]
@@ -150,6 +151,8 @@ def read_table(file: File, index: FileIndex, *, chosen: bool = False) -> Table |
         return None
     number = file_column(file, rows, rows[:: 1 + len(rows) // SAMPLE], index, chosen=chosen)
     if number is None:
+        if not chosen:
+            refuse_list_of_other_images(file, rows)
         return None
     found = find_images(column_of(rows, number), index)
     count, split = sum(map(bool, found)), split_of(file.stem)
@@ -175,6 +178,17 @@ def read_table(file: File, index: FileIndex, *, chosen: bool = False) -> Table |
         if other != number:
             columns[name if name and name not in columns else f"column{other + 1}"] = column_of(kept, other)
     return Table(str(file), images, columns, [split] * len(images), missing)
+
+
+def refuse_list_of_other_images(file: File, rows: list[Row]) -> None:
+    """A train.txt whose paths are all wrong must not be passed over, as if no split had been given."""
+    if not split_of(file.stem) and "label" not in fold(file.stem):
+        return
+    if example := next((cell for row in rows[:SAMPLE] for cell in row if IMAGE_IN_TEXT.search(cell)), None):
+        raise SettingError(
+            f"{file} lists images, but none that is in data.path (it has {example[:80]!r}). Correct its paths, or set "
+            "data.labels= to the file to use, or to folders."
+        )
 
 
 def check_row(file: File, row: Row, cell: str, width: int) -> None:

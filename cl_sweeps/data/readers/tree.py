@@ -14,10 +14,8 @@ from cl_sweeps.data.images import natural_order, plain_name
 IMAGE = re.compile(r".*\.(jpe?g|jpe|jfif|png|bmp|gif|tiff?|webp|avif|p[bgnp]m|jp2|tga|hei[cf]|jxl|dcm)", re.I | re.S)
 SYSTEM = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 TOOL_FOLDERS = {"lightning_logs", "mlruns", "node_modules", "site-packages"}
-# A folder that holds one of these belongs to W&B, TensorBoard, Hydra, a Python environment or a cache.
-TOOL_MARK = re.compile(
-    r"(offline-)?run-\d{8}_\d{6}-\w+|events\.out\.tfevents\..*|\.hydra|pyvenv\.cfg|conda-meta|CACHEDIR\.TAG"
-)
+# A folder that holds one of these belongs to W&B, Hydra, a Python environment or a cache.
+TOOL_MARK = re.compile(r"(offline-)?run-\d{8}_\d{6}-\w+|\.hydra|pyvenv\.cfg|conda-meta|CACHEDIR\.TAG")
 IN_A_STORE = re.compile(r"runs|superseded|reports?([-_ ].*)?|wandb|code")
 
 

@@ -140,6 +140,7 @@ def test_corrupt_images_are_named(tmp_path, damage):
         (["learn/a", "learn/b", "test/a", "test/b"], "no train/ with class folders"),
         (["train/a", "train/b", "holdout/a", "holdout/b"], "splits or classes"),
         (["train_1/a", "train_2/a"], "could be the train split"),
+        (["part1/a", "part1/b", "part2/c"], "class_depth=2 for a, b, c"),
         (["only"], "one class"),
         (["."], "no class folders"),
     ],

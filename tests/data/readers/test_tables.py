@@ -82,7 +82,9 @@ def test_the_same_table_however_it_was_saved(tmp_path, name):
     assert load(root).digest == digest
 
 
-@pytest.mark.parametrize("pair", [("007", "NA"), ("None", "null"), ("golden retriever", "pug"), ("café", "thé")])
+@pytest.mark.parametrize(
+    "pair", [("007", "NA"), ("None", "null"), ("007", "7"), ("golden retriever", "pug"), ("café", "thé")]
+)
 @pytest.mark.parametrize(("form", "encoding"), [("{name},{label}", "utf-8"), ("{name} {label}", "cp1252")])
 def test_labels_stay_as_they_are_written(tmp_path, pair, form, encoding):
     write(tmp_path, {"labels.txt": rows(form, labels=pair * 6).encode(encoding)})
@@ -181,8 +183,20 @@ def test_what_a_table_and_the_folder_do_not_share_is_left_out_with_a_note(tmp_pa
     assert "left out: 3, such as images/p9.png" in notes
 
 
+def test_na_among_numbers_is_no_class(tmp_path):
+    write(tmp_path, {"a.csv": rows(labels=["0", "1.0", "NA"] * 4)})
+    assert read(tmp_path) == [{i: str(i % 3) for i in EVERY if i % 3 < 2}]
+
+
+def test_lists_of_numbered_images_may_lie_outside_the_data(tmp_path):
+    write(tmp_path, CUB, "images/{label}/{i}.png")
+    assert read(tmp_path / "images", labels="../image_class_labels.txt") == labelled(TRAIN, TEST, labels="01" * 6)
+
+
 def test_a_missing_image_is_not_taken_for_its_namesake(tmp_path):
-    write(tmp_path, lists("{label}/{name}") | {"val.txt": "dog/p0.png\nfox/p2.png\n"}, "{label}/{name}")
+    files = lists("{label}/{name}")
+    files["test.txt"] += "dog/p0.png\nfox/p2.png\n"
+    write(tmp_path, files, "{label}/{name}")
     assert read(tmp_path) == labelled(TRAIN, TEST)
 
 
@@ -271,7 +285,8 @@ def test_the_cache_follows_a_table(tmp_path):
         ({"a.csv": CLEAN}, {"class_depth": 1, "labels": "a.csv"}, "class_depth has no effect"),
         ({"a.csv": CLEAN}, {"labels": "b.csv"}, "b.csv is not a file"),
         ({"a.csv": "x,y\n1,2\n"}, {"labels": "a.csv"}, "names none of the images"),
-        ({"labels.csv": CLEAN.replace("p", "q")}, {}, "labels.csv is not a CSV or text file that names the images"),
+        ({"labels.csv": rows("q{i},{label}")}, {}, "labels.csv is not a CSV or text file that names the images"),
+        ({"a.csv": CLEAN, "test.txt": "gone/q1.png\n"}, {}, "test.txt lists images, but none that is in data.path"),
         ({"labels.xlsx": b"PK"}, {"labels": "labels.xlsx"}, "Save it as CSV"),
     ],
 )
