@@ -61,7 +61,8 @@ def take_splits(table: Table, label_column: str | None) -> Table:
 def split_column(table: Table, name: str, cells: list[str]) -> list[str | None] | None:
     meanings = {cell: split_of(cell) if len(cell) < 20 else None for cell in set(cells) if cell}
     unknown = sorted(cell for cell, split in meanings.items() if split is None)
-    by_name = SPLIT_HEADER.fullmatch(fold(name))
+    is_split_file = re.search("split|partition", table.name.lower().rpartition("/")[2]) and not any(table.splits)
+    by_name = SPLIT_HEADER.fullmatch(fold(name)) or (is_split_file and list(table.columns) == ["column2"])
     by_cells = len(set(meanings.values()) - {None}) > max(1, len(unknown)) and len(meanings) < 8
     by_both = fold(name) in ("set", "subset", "usage") and len(unknown) < len(meanings)
     if not meanings or not (by_name or by_both or by_cells):

@@ -25,6 +25,8 @@ class FileIndex:
 
     def __init__(self, images: list[File]) -> None:
         self.count = len(images)
+        parents = {file.folders for file in images}
+        self.folders = {parent[: end + 1] for parent in parents for end in range(len(parent))}  # with images below
         self.endings: dict[str, list[File]] = defaultdict(list)
         for file in images:
             *folders, name = (name.casefold() for name in file.names)

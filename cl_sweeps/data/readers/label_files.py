@@ -15,7 +15,9 @@ from cl_sweeps.errors import SettingError
 FOLDERS = "folders"
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".lst", ".list")
 NOT_READ = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".parquet", ".mat", ".xml", ".pkl", ".npy")
-NOT_LABELS = re.compile(r"submission|prediction|readme|licen[cs]e|(^|_)(logs?|preds?)(_|$)")
+NOT_LABELS = re.compile(r"submission|prediction|readme|licen[cs]e|(^|_)preds?(_|$)")
+LOG = re.compile(r"(^|_)logs?(_|$)")
+SCORES = re.compile(r"result|error|score|metric|history|output|(^|_)logs?(_|$)")  # test_results.csv is no test list
 LIKE_LABELS = re.compile(r"label|annot|meta|truth|train")
 CUB_FILES = CUB_IMAGES, CUB_SPLITS, CUB_LABELS = "images.txt", "train_test_split.txt", "image_class_labels.txt"
 
@@ -25,17 +27,19 @@ def label_candidates(tree: Tree, labels: str | None) -> list[File]:
     if labels == FOLDERS:
         return []
     stems = {file.stem for file in tree.images}
-    found = [
-        file
-        for file in tree.others
-        if (file.suffix in TEXT or (file.suffix in NOT_READ and LIKE_LABELS.search(fold(file.stem))))
-        and (
-            file.stem not in stems or split_of(file.stem) or LIKE_LABELS.search(fold(file.stem))
-        )  # not one image's own
-        and not NOT_LABELS.search(fold(file.stem))
-    ]
+    found = [file for file in tree.others if may_hold_labels(file, stems)]
     chosen = chosen_files(tree.root, labels)
     return chosen + [file for file in found if file.names not in {other.names for other in chosen}]
+
+
+def may_hold_labels(file: File, image_stems: set[str]) -> bool:
+    name = fold(file.stem)
+    split, like_labels = split_of(file.stem), LIKE_LABELS.search(name)
+    if NOT_LABELS.search(name) or (split and SCORES.search(name)) or (file.suffix == ".txt" and LOG.search(name)):
+        return False
+    if file.stem in image_stems and not (split or like_labels):  # the notes on one image
+        return False
+    return file.suffix in TEXT or (file.suffix in NOT_READ and bool(like_labels))
 
 
 def chosen_files(root: Path, labels: str | None) -> list[File]:
@@ -68,7 +72,7 @@ def find_tables(tree: Tree, labels: str | None, label_column: str | None) -> lis
     if not files:
         return []
     index = FileIndex(tree.images)
-    if (cub := read_cub(files, index)) and (not chosen or chosen[0].names[-1] in CUB_FILES):
+    if (cub := read_cub(files, index)) and (not chosen or chosen[0].names[-1].lower() in CUB_FILES):
         return [cub]
 
     def read(some_files: list[File]) -> list[Table]:
@@ -95,9 +99,9 @@ def find_tables(tree: Tree, labels: str | None, label_column: str | None) -> lis
 
 def read_cub(files: list[File], index: FileIndex) -> Table | None:
     """CUB-200's lists, which give each image a number, and then each number a split and a class."""
-    places = {file.names: file for file in files}
+    places = {(*file.folders, file.names[-1].lower()): file for file in files}
     listing = next(
-        (file for file in files if file.names[-1] == CUB_IMAGES and (*file.folders, CUB_SPLITS) in places), None
+        (file for file in files if file.names[-1].lower() == CUB_IMAGES and (*file.folders, CUB_SPLITS) in places), None
     )
     if listing is None:
         return None
@@ -120,7 +124,7 @@ def read_cub(files: list[File], index: FileIndex) -> Table | None:
     found = {number: index.matches("images/" + path) or index.matches(path) for number, path in paths.items()}
     numbers = [number for number in paths if found[number]]
     return Table(
-        "/".join([*listing.folders, CUB_LABELS if classes else CUB_SPLITS]),
+        str(places[*listing.folders, CUB_LABELS if classes else CUB_SPLITS]),
         [one_image(listing, index, found[number], paths[number], []) for number in numbers],
         {"class": [classes.get(number, "") for number in numbers]} if classes else {},
         [{"1": "train", "0": "test"}.get(flags.get(number, "")) for number in numbers],

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cl_sweeps.data.readers.columns import are_measurements, label_columns, named_column, spellings
+from cl_sweeps.data.readers.columns import are_measurements, label_columns, named_column, same_classes, spellings
 from cl_sweeps.data.readers.names import TRAIN_OR_VAL, fold, some
 from cl_sweeps.data.readers.tables import OR_FOLDERS, Table
 from cl_sweeps.data.readers.tree import File
@@ -93,9 +93,15 @@ def given_labels(tables: list[Table], label_column: str | None, match_folders: J
                     f"{image} has the label {label!r} in {first}, and {cell!r} in {table.name}. Give each image one "
                     "class, or set data.labels= to the one file to use, or to folders."
                 )
+    labels = {image: label for image, (label, _) in found.items()}
+    test = {
+        image for table in tables for image, split in zip(table.images, table.splits, strict=True) if split == "test"
+    }
+    if len({labels[image] for image in test if image in labels}) == 1:  # a placeholder, as in a competition
+        labels = {image: label for image, label in labels.items() if image not in test}
     origin = " and ".join(f"{table.name} ({name})" for table, name, _ in used)
     file = next(table.name for table in tables if used[0][0].name.startswith(table.name))
-    return TableLabels({image: label for image, (label, _) in found.items()}, origin, file)
+    return TableLabels(labels, origin, file)
 
 
 def one_column(table: Table, options: dict[str, list[str]], match_folders: Judge) -> str:
@@ -117,6 +123,12 @@ def held_out_columns(table: Table, training: Table, name: str, labels: list[str]
     """The labels of a test table whose columns are not the training table's. It may have none, as on Kaggle."""
     if same := named_column(table, name):
         return same
+    for other in map(fold, table.columns):  # the classes' numbers, where the training table has their names too
+        for numbers in named_column(training, other).values():
+            if same_classes(numbers, labels):
+                names = dict(zip(numbers, labels, strict=True))
+                found = named_column(table, other).items()
+                return {key: [names.get(cell, cell) for cell in cells] for key, cells in found}
     classes, known = set(labels), set(map(fold, training.columns))
     others = [other for other in table.columns if fold(other) not in known]
     columns = {key: cells for other in others for key, cells in named_column(table, other).items()}

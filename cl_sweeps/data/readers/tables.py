@@ -13,14 +13,14 @@ from functools import partial
 from pathlib import Path
 
 from cl_sweeps.data.readers.file_index import NUMBER, FileIndex, path_parts
-from cl_sweeps.data.readers.names import fold, shared_folders, some, split_of
+from cl_sweeps.data.readers.names import SPLITS, fold, shared_folders, some, split_of
 from cl_sweeps.data.readers.tree import IMAGE, File
 from cl_sweeps.errors import SettingError
 
 SAMPLE = 500  # lines by which the separator and the column of files are chosen
 FILE_HEADER = re.compile(r"(.*_)?(image|img|file|photo|picture|path|fname)s?_?(name|path|id|file)?s?")
 ID_HEADER = re.compile(r"id|name|id_code")
-COUNTER_HEADER = re.compile(r"|unnamed_0|index|idx|row|no|epoch|step")
+COUNTER_HEADER = re.compile(r"|unnamed_0|index|idx|row|no|epoch|step|iter|iteration|batch|task")
 IMAGE_IN_TEXT = re.compile(r"\w\.(jpe?g|png|bmp|tiff?|webp)\b", re.I)
 OR_FOLDERS = "To take the classes from the folders and read no table, set data.labels=folders"
 
@@ -112,6 +112,12 @@ def is_file_header(cell: str) -> bool:
     return not IMAGE.fullmatch(cell) and bool(FILE_HEADER.fullmatch(fold(cell)) or ID_HEADER.fullmatch(fold(cell)))
 
 
+def table_split(file: File, index: FileIndex) -> str | None:
+    """The split that a table's name gives, or a folder of lists such as lists/test/."""
+    in_lists = file.folders and file.folders not in index.folders and fold(file.folders[-1]) in SPLITS
+    return split_of(file.stem) or (fold(file.folders[-1]) if in_lists else None)
+
+
 def file_column(file: File, rows: list[Row], sample: list[Row], index: FileIndex, *, chosen: bool) -> int | None:
     """The column that names the images. Bare numbers do so only if more than their values speaks for it."""
     named = naming_cells(sample, index)
@@ -125,11 +131,13 @@ def file_column(file: File, rows: list[Row], sample: list[Row], index: FileIndex
         headers[number] = None if row is None else fold(rows[row][number])
     if texts := [number for number in numbers if weight(named[number]) > len(named[number])]:
         return max(texts, key=lambda number: (is_file_header(headers[number] or ""), weight(named[number])))
-    for pattern in (FILE_HEADER, ID_HEADER):
-        if known := [number for number in numbers if pattern.fullmatch(headers[number] or "")]:
-            return known[0]
+    if known := [number for number in numbers if FILE_HEADER.fullmatch(headers[number] or "")]:
+        return known[0]
     numbers = [n for n in numbers if (header := headers[n]) is None or not COUNTER_HEADER.fullmatch(header)]
-    if not numbers or not (chosen or split_of(file.stem) or 2 * len(rows) > index.count):
+    has_id = any(ID_HEADER.fullmatch(headers[number] or "") for number in numbers)
+    is_list = 2 * most > len(sample) and table_split(file, index)
+    covers_most = 2 * most * len(rows) > index.count * len(sample)
+    if not numbers or not (chosen or has_id or is_list or covers_most):
         return None
     if len({tuple(column_of(rows[1:], number)) for number in numbers}) > 1:
         raise SettingError(
@@ -155,7 +163,7 @@ def read_table(file: File, index: FileIndex, *, chosen: bool = False) -> Table |
             refuse_list_of_other_images(file, rows)
         return None
     found = find_images(column_of(rows, number), index)
-    count, split = sum(map(bool, found)), split_of(file.stem)
+    count, split = sum(map(bool, found)), table_split(file, index)
     is_prose = file.suffix == ".txt" and 2 * count < min(len(rows), index.count)
     if not (chosen or split) and (is_prose or max(map(len, rows)) == 1):
         return None

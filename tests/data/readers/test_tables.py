@@ -130,6 +130,17 @@ SAME_SPLITS = {
         },
         "{split}/{name}",
     ),
+    "names in one table, numbers in both": (
+        {
+            "train.csv": "file,label,class_name\n" + rows("{name},{n},{label}", TRAIN),
+            "test.csv": "file,label\n" + rows("{name},{n}", TEST),
+        },
+        "{name}",
+    ),
+    "a folder for each list": (
+        {"lists/train/files.txt": rows("{name}", TRAIN), "lists/test/files.txt": rows("{name}", TEST)},
+        "{label}/{name}",
+    ),
     "numbers for names": (lists("{i},{i},{label}", "csv", ",id,label\n"), "{i:04}.png"),
     "CUB-200": (CUB, "images/{label}/{i}.png"),
     "Food-101": (
@@ -183,6 +194,17 @@ def test_what_a_table_and_the_folder_do_not_share_is_left_out_with_a_note(tmp_pa
     assert "left out: 3, such as images/p9.png" in notes
 
 
+def test_one_label_for_all_test_images_is_a_placeholder(tmp_path):
+    write(tmp_path, {"train.csv": rows(numbers=TRAIN), "test.csv": rows("{name},?", TEST)})
+    assert read(tmp_path) == labelled(TRAIN)
+
+
+def test_two_columns_of_numbers_that_could_name_the_images_are_refused(tmp_path):
+    table = "id,bild,label\n" + "".join(f"{i + 1},{i},{LABELS[i]}\n" for i in EVERY)
+    with pytest.raises(SettingError, match="several columns of numbers"):
+        load(write(tmp_path, {"a.csv": table}, "{i}.png"))
+
+
 def test_na_among_numbers_is_no_class(tmp_path):
     write(tmp_path, {"a.csv": rows(labels=["0", "1.0", "NA"] * 4)})
     assert read(tmp_path) == [{i: str(i % 3) for i in EVERY if i % 3 < 2}]
@@ -212,6 +234,7 @@ def test_part_folders_are_no_classes(tmp_path):
         {"sizes.csv": "file,width,height\n" + rows("{i}.png,1{third},1{n}")},
         {"some.csv": "file,photographer,species\n" + rows("{i}.png,{third},{label}", TRAIN)},
         {"history.csv": "epoch,loss,best\n" + rows("{i},0.{i},{third}")},
+        {"test_results.csv": "file,label\n" + rows("{i}.png,{label}", TEST)},
         {"captions.txt": rows("{i}.png,picture {i} of a {label}"), "blurred.txt": "3.png\n"},
         {"notes.txt": "These are pets.\nSee\n0.png first\nand then\nthe rest.", "classes.txt": "0 cat\n1 dog\n"},
         {"cat/0.txt": "1 0.5 0.5 0.1 0.1", "empty.csv": "", "labels.xlsx": b"\x00\xff"},
@@ -287,6 +310,7 @@ def test_the_cache_follows_a_table(tmp_path):
         ({"a.csv": "x,y\n1,2\n"}, {"labels": "a.csv"}, "names none of the images"),
         ({"labels.csv": rows("q{i},{label}")}, {}, "labels.csv is not a CSV or text file that names the images"),
         ({"a.csv": CLEAN, "test.txt": "gone/q1.png\n"}, {}, "test.txt lists images, but none that is in data.path"),
+        ({"a.csv": CLEAN, "split.txt": rows("{name} {n}")}, {}, "has the split '0'"),
         ({"labels.xlsx": b"PK"}, {"labels": "labels.xlsx"}, "Save it as CSV"),
     ],
 )
