@@ -45,7 +45,7 @@ def train(problem: Problem) -> Outcome:
         strategy = DER(**options, batch_size_mem=settings.replay_size, alpha=alpha, beta=beta)
     streams = {
         "train": [problem.pictures(task.train, augment=True) for task in tasks],
-        "test": [problem.test_set(labels) for labels in tasks[-1].test_sets],
+        "test": [problem.test_set(test_set) for test_set in tasks[-1].test_sets],
     }
     benchmark = benchmark_from_datasets(**{name: [*map(with_task_zero, parts)] for name, parts in streams.items()})
     outcome = Outcome()

@@ -19,7 +19,7 @@ from torchvision import transforms
 from benchmarks.networks import Classifier
 from cl_sweeps.data.cache import load
 from cl_sweeps.data.levels import prepare
-from cl_sweeps.data.scenarios.scenario import make_scenario
+from cl_sweeps.data.scenarios.scenario import HeldOutSet, make_scenario
 from cl_sweeps.settings import Settings, Source
 
 Transform = Callable[[Image.Image], Tensor]
@@ -76,10 +76,8 @@ class Problem:
         transform = self.augment if augment else self.normalise
         return Pictures(self.prepared.pixels[indices], self.scenario.labels[indices], transform, originals=originals)
 
-    def test_set(self, labels: slice) -> Pictures:
-        indices = self.scenario.held_out["test"]
-        found = self.scenario.labels[indices]
-        return self.pictures(indices[(found >= labels.start) & (found < labels.stop)], augment=False)
+    def test_set(self, held_out: HeldOutSet) -> Pictures:
+        return self.pictures(held_out.images["test"], augment=False)
 
     def network(self) -> Classifier:
         feedback = "idempotence" in self.settings.strategies

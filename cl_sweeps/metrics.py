@@ -43,15 +43,23 @@ def log_softmax(logits: np.ndarray) -> np.ndarray:
 
 
 def score(
-    logits: np.ndarray, labels: np.ndarray, test_sets: Sequence[slice], blocks: Sequence[slice]
+    logits: np.ndarray,
+    labels: np.ndarray,
+    test_sets: Sequence[slice],
+    blocks: Sequence[slice],
+    members: Sequence[np.ndarray] | None = None,
 ) -> dict[str, Any]:
-    """Score one evaluation. `test_sets` are the label ranges scored so far, `blocks` every task's own columns."""
+    """Score one evaluation. `test_sets` are the classes of each set scored so far, `blocks` every task's own columns.
+
+    `members` are each set's rows. By default a set has all the rows of its classes.
+    """
     log_probabilities = log_softmax(logits)
     probabilities = np.exp(log_probabilities)
     confidence = probabilities.max(axis=1)
     correct = logits.argmax(axis=1) == labels
     true_class = np.arange(len(labels)), labels
-    members = [(labels >= classes.start) & (labels < classes.stop) for classes in test_sets]
+    if members is None:
+        members = [(labels >= classes.start) & (labels < classes.stop) for classes in test_sets]
     within_task = [
         logits[rows, classes].argmax(axis=1) + classes.start == labels[rows]
         for rows, classes in zip(members, test_sets, strict=True)

@@ -48,4 +48,5 @@ memory:
   per_task: {path: memory.at_task_end.PerTask, revision: 1}
   shrinking: {path: memory.at_task_end.Shrinking, revision: 1}
   herding: {path: memory.at_task_end.Herding, revision: 1}
+  herding_per_class: {path: memory.at_task_end.HerdingPerClass, revision: 1}
   clustered: {path: memory.clustered.Clustered, revision: 1}

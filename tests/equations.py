@@ -2,7 +2,6 @@
 
 import torch
 
-from cl_sweeps.training.plan import Shape
 from cl_sweeps.training.update import Update
 
 
@@ -35,7 +34,7 @@ def supcon(embeddings, labels, temperature):
 
 def assert_terms(step, student, expected):
     """Run the step's terms. `expected` has their weighted values, computed with `student`, a copy of the network."""
-    Update(step.learner).backward(step)
+    Update(step.planned_by).backward(step)
     assert all(value > 0 for value in expected.values())
     torch.testing.assert_close(step.losses, expected)
     sum(expected.values()).backward()
@@ -45,5 +44,4 @@ def assert_terms(step, student, expected):
 
 def take_step(step):
     """Train on a step from `helpers.planned_step`, which keeps its batches."""
-    shape = Shape(tuple(step.row.fields.values()), step.main, step.repeated, tuple(step.augmenters.items()))
-    Update(step.learner)(step.row.values, shape)
+    Update(step.planned_by)(step.row.values, step.shape)

@@ -12,8 +12,7 @@ from cl_sweeps.sweep import trial
 from cl_sweeps.training.blocks import capturable
 from cl_sweeps.training.device import running_on
 from cl_sweeps.training.loop import TaskLoop
-from cl_sweeps.training.plan import Row
-from cl_sweeps.training.step import Step
+from cl_sweeps.training.row import Row
 from cl_sweeps.training.update import Update
 
 
@@ -56,7 +55,9 @@ def learner_inside(task, *overrides):
 def planned_step(learner, position=0, epoch=1):
     table, shapes = learner.make_plan(epoch).pack(learner.device)
     shape = shapes[position]
-    return Step(learner, Row(table[position], shape), shape)
+    step = learner.step(Row(table[position], shape), shape)
+    step.planned_by = learner
+    return step
 
 
 def same_state(first, second):

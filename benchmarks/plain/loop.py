@@ -41,7 +41,7 @@ def train(problem: Problem) -> Outcome:
         outcome.step_seconds.append(median(times))
         method.end_task(task)
         started = time.perf_counter()
-        outcome.final_accuracy = fmean(accuracy(method, problem.test_set(labels)) for labels in task.test_sets)
+        outcome.final_accuracy = fmean(accuracy(method, problem.test_set(test_set)) for test_set in task.test_sets)
         outcome.eval_seconds += time.perf_counter() - started
     return outcome
 

@@ -9,9 +9,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from cl_sweeps.data.units import Raw, unmarked, within_unit_range
+from cl_sweeps.errors import TrainingError
+
+BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
+
 
 class Network(nn.Module):
-    """`first` maps images to a hidden tensor, `second` maps that to pooled features, `head` those to logits."""
+    """`first` and then `second` map normalised images to features, and `head` maps those to logits.
+
+    Only IDER cares where `first` ends. Shipped backbones are written as two halves; `WholeNetwork` takes any module.
+    """
+
+    capturable = True  # whether a CUDA graph can replay its passes
+    channels_last = True  # whether its convolutions' weights may be stored so
+    input_pixels = 0  # of each image, if it resizes them
 
     def __init__(
         self, first: nn.Module, second: nn.Module, *, channels: int, features: int, classes: int, channel_axis: int = 1
@@ -44,7 +56,9 @@ class Network(nn.Module):
         return hidden + F.leaky_relu(fed_back).view(shape).to(hidden.dtype)
 
     def forward(self, images: Tensor, feedback: Tensor | None = None) -> Tensor:
-        hidden = self.first(images)
+        if isinstance(images, Raw) and within_unit_range(images):
+            raise TrainingError("a network was given images from step.raw(). Pass them through step.normalise() first")
+        hidden = self.first(unmarked(images))
         if self.feedback is not None:
             hidden = self.shift(hidden, self.feedback(self.second_input(feedback, hidden)))
         return self.head(self.second(hidden))
@@ -61,12 +75,9 @@ class Network(nn.Module):
     @contextmanager
     def in_mode(self, *, training: bool) -> Iterator[None]:
         """Set the mode for a while, even if it is pinned."""
-        before = self.training
-        super().train(training)
-        try:
+        with modes_kept(self):
+            super().train(training)
             yield
-        finally:
-            super().train(before)
 
 
 class MeanPool(nn.Module):
@@ -77,9 +88,30 @@ class MeanPool(nn.Module):
 
 
 @contextmanager
+def modes_kept(module: nn.Module) -> Iterator[None]:
+    """Afterwards each layer has the mode that it had: some may have been frozen in eval mode."""
+    modes = [(layer, layer.training) for layer in module.modules()]
+    try:
+        yield
+    finally:
+        for layer, training in modes:
+            layer.training = training
+
+
+def store_channels_last(module: nn.Module) -> None:
+    """Lay out the weights of all convolutions inside for the fastest kernels."""
+    if isinstance(module, Network) and not module.channels_last:
+        return
+    if isinstance(module, nn.Conv2d):
+        module.weight.data = module.weight.data.clone(memory_format=torch.channels_last)
+    for child in module.children():
+        store_channels_last(child)
+
+
+@contextmanager
 def repeated_statistics(module: nn.Module, times: int) -> Iterator[None]:
     """Let one pass move BatchNorm's running statistics as far as `times` identical passes would; 0 freezes them."""
-    layers = [layer for layer in module.modules() if isinstance(layer, nn.BatchNorm2d)] if times != 1 else []
+    layers = [layer for layer in module.modules() if isinstance(layer, BATCH_NORMS)] if times != 1 else []
     momenta = [(layer, layer.momentum) for layer in layers if layer.momentum is not None]
     for layer, momentum in momenta:
         layer.momentum = 1 - (1 - momentum) ** times

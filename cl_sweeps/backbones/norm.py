@@ -1,9 +1,8 @@
 """BatchNorm with the shortcut and the ReLU that follow it."""
 
-import os
-import shutil
+import sysconfig
 from functools import cache
-from importlib.util import find_spec
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +10,16 @@ from torch import Tensor, nn
 
 @cache
 def has_triton() -> bool:
-    """Triton comes with torch on Linux, and builds its launchers with a C compiler."""
-    return find_spec("triton") is not None and any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang")))
+    """Triton comes with torch on Linux. It builds its launchers with a C compiler and Python's headers."""
+    if not Path(sysconfig.get_path("include"), "Python.h").is_file():
+        return False
+    try:
+        from triton.runtime import driver
+
+        driver.active.get_current_target()  # starting the driver builds a C module, as each launcher does
+    except Exception:  # no Triton, no compiler, or a build that fails: each has errors of its own
+        return False
+    return True
 
 
 class NormAct(nn.BatchNorm2d):

@@ -38,6 +38,19 @@ def resnet(
     return Network(body[:4], body[4:], channels=2 * width, features=8 * width, classes=classes)
 
 
+class NarrowShortcut(nn.Conv2d):
+    """A 1×1 convolution of stride 2. With fewer than 16 channels, oneDNN's own gives wrong gradients or crashes.
+
+    See github.com/uxlfoundation/oneDNN/issues/6035.
+    """
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 1, bias=False)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return super().forward(hidden[:, :, ::2, ::2])
+
+
 class Block(nn.Module):
     """The basic residual block, with torchvision's parameter names. One that widens also halves the sides."""
 
@@ -50,9 +63,8 @@ class Block(nn.Module):
         self.bn2 = NormAct(outputs)
         self.downsample: nn.Module = nn.Identity()
         if stride == 2:
-            self.downsample = nn.Sequential(
-                nn.Conv2d(inputs, outputs, 1, stride, bias=False), NormAct(outputs, relu=False)
-            )
+            shortcut = NarrowShortcut(inputs, outputs) if inputs < 16 else nn.Conv2d(inputs, outputs, 1, 2, bias=False)
+            self.downsample = nn.Sequential(shortcut, NormAct(outputs, relu=False))
 
     def forward(self, hidden: Tensor) -> Tensor:
         return self.bn2(self.conv2(self.bn1(self.conv1(hidden))), self.downsample(hidden))

@@ -1,4 +1,4 @@
-"""Models from timm, cut in two after the middle one of the stages that timm lists for them.
+"""Models from timm. IDER's feedback enters after the middle one of the stages that timm lists for them.
 
 Dropout, stochastic depth and fused attention are turned off, so that steps are reproducible and can be captured.
 """
@@ -11,10 +11,11 @@ from typing import Annotated, Any
 
 import torch
 from pydantic import Field
-from torch import Tensor, fx, nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cl_sweeps.backbones.network import Network
+from cl_sweeps.backbones.whole import WholeNetwork, split
 from cl_sweeps.errors import SettingError
 
 
@@ -30,6 +31,8 @@ def timm_model(
 ) -> Network:
     """`given_mean` and `given_std` are what the incoming images were normalised with; None for values in [0, 1]."""
     model = create(name, pretrained, input_size)
+    from timm.models import get_notrace_functions
+
     config = model.pretrained_cfg
     size = (input_size, input_size) if input_size else tuple(config["input_size"][1:])
     adapter = Adapter(size, (given_mean or [0.0], given_std or [1.0]), (config["mean"], config["std"]))
@@ -37,20 +40,22 @@ def timm_model(
     features = rehearse(model, images, name).shape[1]
     try:
         stage = model.feature_info[(len(model.feature_info) - 1) // 2]
-        first, second = split(model, stage["module"])
+        first, second = split(model, stage["module"], tuple(get_notrace_functions()))
         with torch.no_grad():
             hidden = first(images)
         if not isinstance(hidden, Tensor):
             raise TypeError("its middle stage has several outputs")
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
-        raise SettingError(
-            f"backbone.name={name} cannot be cut in two halves ({error}). "
-            "Choose another; ResNet, ConvNeXt, EfficientNet, ViT and Swin models can."
-        ) from None
+        body, reason = nn.Sequential(adapter, model), " ".join(str(error).split())
+        return WholeNetwork(
+            body, shape=shape, classes=classes, title=f"backbone.name={name}", uncuttable=reason
+        ).train()
     channels_first = hidden.ndim == 4 and getattr(model, "output_fmt", "NCHW") == "NCHW"
     axis = 1 if channels_first and hidden.shape[1] == stage["num_chs"] else hidden.ndim - 1
     sizes = {"channels": hidden.shape[axis], "features": features, "classes": classes, "channel_axis": axis}
-    return Network(nn.Sequential(adapter, first), second, **sizes).train()
+    network = Network(nn.Sequential(adapter, first), second, **sizes)
+    network.input_pixels = size[0] * size[1]
+    return network.train()
 
 
 @cache
@@ -171,35 +176,3 @@ def use_running_statistics_if_alone(layer: Any, inputs: tuple[Tensor, ...]) -> N
 
 def restore_mode(layer: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
     layer.training = layer.was_training
-
-
-def split(model: nn.Module, cut: str) -> tuple[nn.Module, nn.Module]:
-    """What the model computes up to the output of its submodule `cut`, and what it computes from there on."""
-    from timm.models import get_notrace_functions
-
-    class Tracer(fx.Tracer):
-        def is_leaf_module(self, module: nn.Module, name: str) -> bool:
-            return not cut.startswith(f"{name}.")
-
-    # The wrapper lets `forward` take its default for every argument but the images.
-    whole, cut = nn.Sequential(model), f"0.{cut}"
-    nodes = list(Tracer(autowrap_functions=tuple(get_notrace_functions())).trace(whole).nodes)
-    middle = [node for node in nodes if node.op == "call_module" and node.target == cut][-1]
-    return between(whole, nodes, nodes[0], middle), between(whole, nodes, middle, nodes[-1].args[0])
-
-
-def between(model: nn.Module, nodes: list[fx.Node], start: fx.Node, end: Any) -> nn.Module:
-    needed = {end}
-    for node in reversed(nodes):
-        if node in needed and node is not start:
-            if node.op == "placeholder":
-                raise ValueError("its later layers need more than the earlier ones' output")
-            needed.update(node.all_input_nodes)
-    graph = fx.Graph()
-    # Several passes share the input, and timm's activations work in place.
-    copies = {start: graph.call_method("clone", (graph.placeholder("hidden"),))}
-    for node in nodes:
-        if node in needed and node is not start:
-            copies[node] = graph.node_copy(node, copies.__getitem__)
-    graph.output(copies[end])
-    return fx.GraphModule(model, graph)

@@ -2,8 +2,33 @@
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
+
+
+class Normaliser(nn.Module):
+    """Per channel, (value - mean) / std, for (B, C, H, W) images with values from 0 to 1."""
+
+    scale: Tensor
+    byte_scale: Tensor
+    shift: Tensor
+
+    def __init__(self, mean: list[float], std: list[float], device: torch.device) -> None:
+        super().__init__()
+        self.mean, self.std = mean, std
+        self.register_buffer("scale", (1 / torch.tensor(std)).view(-1, 1, 1).to(device), persistent=False)
+        self.register_buffer("byte_scale", self.scale / 255, persistent=False)
+        self.register_buffer("shift", -torch.tensor(mean).view(-1, 1, 1).to(device) * self.scale, persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return torch.addcmul(self.shift, images, self.scale).contiguous(memory_format=torch.channels_last)
+
+    def from_bytes(self, images: Tensor) -> Tensor:
+        """The same for values from 0 to 255."""
+        return torch.addcmul(self.shift, images, self.byte_scale)
+
+    def undo(self, images: Tensor) -> Tensor:
+        return (images - self.shift) / self.scale
 
 
 class Augmenter:
@@ -14,7 +39,7 @@ class Augmenter:
     ) -> None:
         height, width, _ = shape
         self.pad = pad
-        self.mean, self.std = mean, std
+        self.normaliser = Normaliser(mean, std, device)
         self.offsets = 2 * pad + 1
         self.view_count = self.offsets**2 * (2 if flip else 1)
         view = torch.arange(self.view_count)[:, None]
@@ -23,9 +48,6 @@ class Augmenter:
         # (views, height) and (views, width): a pixel's place in the padded image is the sum of the two.
         self.row_starts = ((top + torch.arange(height)) * (width + 2 * pad)).to(device)
         self.columns = (left + torch.where(flipped, columns.flip(0), columns)).to(device)
-        self.scale = (1 / torch.tensor(std)).view(-1, 1, 1).to(device)
-        self.byte_scale = self.scale / 255
-        self.shift = -torch.tensor(mean).view(-1, 1, 1).to(device) * self.scale
 
     def draw_views(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
         return rng.integers(self.view_count, size=shape)
@@ -37,8 +59,4 @@ class Augmenter:
             padded = F.pad(pixels, (0, 0, self.pad, self.pad, self.pad, self.pad)).view(count, -1, channels)
             places = self.row_starts.index_select(0, views)[:, :, None] + self.columns.index_select(0, views)[:, None]
             pixels = padded.gather(1, places.view(count, -1, 1).expand(-1, -1, channels)).view(pixels.shape)
-        return torch.addcmul(self.shift, pixels.permute(0, 3, 1, 2), self.byte_scale)
-
-    def normalise(self, images: Tensor) -> Tensor:
-        """Normalise (B, C, H, W) images with values in [0, 1]."""
-        return torch.addcmul(self.shift, images, self.scale).contiguous(memory_format=torch.channels_last)
+        return self.normaliser.from_bytes(pixels.permute(0, 3, 1, 2))

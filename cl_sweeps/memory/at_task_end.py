@@ -13,8 +13,9 @@ def equal_share(total: int, parts: int, position: int) -> int:
 
 
 class TaskEndMemory(Memory):
-    def store(self, indices: np.ndarray) -> None:
-        self.indices[np.flatnonzero(self.indices == EMPTY)[: len(indices)]] = indices
+    def choose(self, candidates: np.ndarray, quota: int, rng: np.random.Generator, features: Features) -> np.ndarray:
+        """`quota` of one class's images."""
+        return rng.permutation(candidates)[:quota]
 
     def new_classes(self, task: Task) -> dict[int, np.ndarray]:
         labels = self.labels[task.train]
@@ -35,7 +36,7 @@ class PerClass(TaskEndMemory):
 
     def end_task(self, task: Task, rng: np.random.Generator, features: Features) -> None:
         for label, candidates in self.new_classes(task).items():
-            self.store(rng.permutation(candidates)[: self.quota(label)])
+            self.store(self.choose(candidates, min(self.quota(label), len(candidates)), rng, features))
 
     def check(self, task: Task) -> list[str]:
         held = np.bincount(self.labels[self.items], minlength=len(self.scenario.classes))
@@ -45,7 +46,7 @@ class PerClass(TaskEndMemory):
                 expected[label] = min(self.quota(label), len(candidates))
         if not np.array_equal(held, expected):
             raise TrainingError(f"the memory holds {held.tolist()} images per class instead of {expected.tolist()}")
-        return ["memory_quota"]
+        return ["memory_quota"] if self.slots else []
 
 
 class PerTask(TaskEndMemory):
@@ -64,21 +65,30 @@ class Shrinking(TaskEndMemory):
             quota = min(equal_share(self.capacity, task.seen.stop, label), len(candidates))
             self.store(self.choose(candidates, quota, rng, features))
 
-    def choose(self, candidates: np.ndarray, quota: int, rng: np.random.Generator, features: Features) -> np.ndarray:
-        return rng.permutation(candidates)[:quota]
+
+def herd(features: np.ndarray, count: int) -> list[int]:
+    """Rows, each of which brings the mean of the picks' unit-length features closest to that of all the rows."""
+    points = features.astype(np.float64)
+    points /= np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-12)
+    points -= points.mean(axis=0)
+    cost = (points**2).sum(axis=1)  # of each next pick: ‖point + sum of the picks‖², less a constant
+    picks = []
+    for _ in range(count):
+        picks.append(pick := int(cost.argmin()))
+        cost += 2 * (points @ points[pick])
+        cost[pick] = np.inf
+    return picks
 
 
 class Herding(Shrinking):
-    """iCaRL's: each pick brings the mean of the picks' unit-length features closest to that of the class."""
+    """iCaRL's: the seen classes share the whole capacity equally, with herded images."""
 
     def choose(self, candidates: np.ndarray, quota: int, rng: np.random.Generator, features: Features) -> np.ndarray:
-        points = features(candidates).astype(np.float64)
-        points /= np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-12)
-        points -= points.mean(axis=0)
-        cost = (points**2).sum(axis=1)  # of each next pick: ‖point + sum of the picks‖², less a constant
-        picks = []
-        for _ in range(quota):
-            picks.append(pick := int(cost.argmin()))
-            cost += 2 * (points @ points[pick])
-            cost[pick] = np.inf
-        return candidates[picks]
+        return candidates[herd(features(candidates), quota)]
+
+
+class HerdingPerClass(PerClass):
+    """LUCIR's and PODNet's: a fixed quota of herded images for each class, capacity / all classes."""
+
+    def choose(self, candidates: np.ndarray, quota: int, rng: np.random.Generator, features: Features) -> np.ndarray:
+        return candidates[herd(features(candidates), quota)]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cl_sweeps.data.scenarios.scenario import Scenario, Task
+from cl_sweeps.errors import TrainingError
 
 EMPTY = -1
 
@@ -14,12 +15,17 @@ Features = Callable[[np.ndarray], np.ndarray]
 class Memory:
     """Slots holding data set indices. An item never changes slot, so strategies can keep tables keyed by slot.
 
-    This base class admits nothing. A policy overrides `admit`, to fill it during training, or `end_task`.
+    This base class admits nothing. A policy overrides `admit`, to fill it during training, or `end_task`. The keywords
+    of its constructor come from `memory_options`.
     """
 
-    streaming = False
+    streaming = False  # whether the policy has an `admit`
 
-    def __init__(self, capacity: int, scenario: Scenario, epochs: int) -> None:
+    def __init_subclass__(cls) -> None:
+        cls.streaming = cls.admit is not Memory.admit
+
+    def build(self, capacity: int, scenario: Scenario, epochs: int) -> None:
+        """Allocate the slots. A policy with state of its own extends it."""
         self.capacity = capacity
         self.scenario = scenario
         self.labels = scenario.labels
@@ -44,16 +50,10 @@ class Memory:
     def items(self) -> np.ndarray:
         return self.indices[self.filled]
 
-    def offer(self, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Offer images one after another. Returns the slot that each was written to, or EMPTY."""
-        slots = self.admit(indices, rng) if self.streaming and self.slots else np.full(len(indices), EMPTY)
-        last = last_writes(slots)
-        self.indices[slots[last]] = indices[last]
-        self.offered += len(indices)
-        return slots
+    # What a policy overrides
 
     def admit(self, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Choose the slots for `offer`. Empty slots must be taken in ascending order."""
+        """For each of a run of offered images in turn, the slot to write it to, or -1 to refuse it."""
         raise NotImplementedError
 
     def end_task(self, task: Task, rng: np.random.Generator, features: Features) -> None:
@@ -62,6 +62,60 @@ class Memory:
     def check(self, task: Task) -> list[str]:
         """Verify the policy's invariants after `end_task`, and name them."""
         return []
+
+    # What a policy uses in `end_task`
+
+    def store(self, indices: np.ndarray) -> None:
+        """Put images into the first empty slots."""
+        empty = np.flatnonzero(self.indices == EMPTY)
+        if len(indices) > len(empty):
+            raise self.fault(f"stores {len(self) + len(indices)} images, and buffer={self.capacity}")
+        self.indices[empty[: len(indices)]] = indices
+
+    def keep(self, indices: np.ndarray) -> None:
+        """Hold these images and no others. Those that are stored already stay in their slots."""
+        indices = np.asarray(indices, dtype=np.int64)
+        self.indices[~np.isin(self.indices, indices)] = EMPTY
+        self.store(np.setdiff1d(indices, self.indices))
+
+    # What training calls
+
+    def offer(self, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Offer images one after another. Returns the slot that each was written to, or EMPTY."""
+        slots = np.full(len(indices), EMPTY)
+        if self.streaming and self.slots and len(indices):
+            before = self.indices.copy()
+            slots = np.asarray(self.admit(indices, rng))
+            if (
+                slots.shape != indices.shape
+                or slots.dtype.kind != "i"
+                or slots.min() < EMPTY
+                or slots.max() >= self.slots
+            ):
+                raise self.fault(f"must return from admit one slot for each image, from -1 to {self.slots - 1}")
+            self.indices[:] = before  # a policy may have kept them current for itself
+        last = last_writes(slots)
+        self.indices[slots[last]] = indices[last]
+        self.offered += len(indices)
+        return slots
+
+    def finish_task(self, task: Task, rng: np.random.Generator, features: Features) -> None:
+        """Call `end_task`, and hold it to what strategies rely on."""
+        before = self.indices.copy()
+        if self.end_task(task, rng, features) is not None:  # type: ignore[func-returns-value]
+            raise self.fault("returns something from end_task. Pass its choice to self.keep() instead")
+        if not isinstance(self.indices, np.ndarray) or self.indices.shape != before.shape:
+            raise self.fault("changes the number of slots. Use self.keep()")
+        added = self.indices[(self.indices != before) & (self.indices != EMPTY)]
+        if np.isin(added, before).any():
+            raise self.fault("moves a stored image to another slot, or stores it twice. Use self.keep()")
+        if not np.isin(added, task.train).all():
+            raise self.fault("stores images that are in neither the task nor the memory")
+        if self.streaming and len(added):
+            raise self.fault("has an admit, so in end_task it may only drop images")
+
+    def fault(self, what: str) -> TrainingError:
+        return TrainingError(f"the memory policy {type(self).__name__} {what}")
 
 
 def last_writes(keys: np.ndarray) -> np.ndarray:

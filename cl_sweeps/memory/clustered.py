@@ -58,8 +58,8 @@ class Clustered(PerClass):
     A cluster whose cache is used up goes on to the images that it dropped, so that any quota can be filled.
     """
 
-    def __init__(self, capacity: int, scenario: Scenario, epochs: int) -> None:
-        super().__init__(capacity, scenario, epochs)
+    def build(self, capacity: int, scenario: Scenario, epochs: int) -> None:
+        super().build(capacity, scenario, epochs)
         self.clusters = np.zeros(self.slots, dtype=np.int64)  # within its class, for the items stored last
 
     def end_task(self, task: Task, rng: np.random.Generator, features: Features) -> None:

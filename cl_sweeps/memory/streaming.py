@@ -10,8 +10,6 @@ from cl_sweeps.memory.base import EMPTY, Memory
 class Reservoir(Memory):
     """Vitter's reservoir sampling. The count of offers is never reset."""
 
-    streaming = True
-
     def admit(self, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         offered = self.offered + np.arange(len(indices))
         slots = np.where(offered < self.slots, offered, rng.integers(offered + 1))
@@ -34,8 +32,6 @@ class Balanced(Reservoir):
 
 class Greedy(Memory):
     """GDumb's greedy balancing: admit an item while its class is below an equal share."""
-
-    streaming = True
 
     def admit(self, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         table = ClassSlots(self)

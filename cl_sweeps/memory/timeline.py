@@ -6,17 +6,28 @@ from cl_sweeps.memory.base import EMPTY, Memory, last_writes
 
 
 class Timeline:
-    """Offers an epoch's images to the memory, and remembers what each step would have found there."""
+    """Offers an epoch's images to the memory, and remembers what each step would have found there.
+
+    The memory is then put back as it was, and `advance` makes its writes as the steps are trained.
+    """
 
     def __init__(self, memory: Memory, offers: np.ndarray, rng: np.random.Generator) -> None:
         """`offers` is (steps, batch): the images offered after each step, EMPTY where a row is not offered."""
         self.steps = len(offers)
-        self.initial = memory.indices.copy()
-        self.slot_order = np.argsort(self.initial == EMPTY, kind="stable")  # filled slots, then as they will fill
-        initial_size = len(memory)
+        self.memory = memory
+        self.initial, offered_before = memory.indices.copy(), memory.offered
         slots = np.full(offers.shape, EMPTY)
         slots[offers != EMPTY] = memory.offer(offers[offers != EMPTY], rng)
-        self.sizes = np.maximum.accumulate(np.concatenate([[initial_size], slots.max(axis=1)[:-1] + 1]))
+        memory.indices[:], memory.offered = self.initial, offered_before
+        self.offers, self.slots = offers, slots
+        self.steps_done = 0
+
+        # When each slot is first filled, counted in offers: -1 if it is already, and past the end if it never is.
+        filled_at = np.where(self.initial == EMPTY, slots.size, -1)
+        admitted = np.flatnonzero(slots != EMPTY)
+        np.minimum.at(filled_at, slots.ravel()[admitted], admitted)
+        self.slot_order = np.argsort(filled_at, kind="stable")
+        self.sizes = np.searchsorted(filled_at[self.slot_order], np.arange(self.steps) * offers.shape[1])
 
         # One key per (slot, step), in ascending order. Of two writes to a slot in one step, the later wins.
         keys = np.where(slots == EMPTY, EMPTY, slots * self.steps + np.arange(self.steps)[:, None]).ravel()
@@ -25,6 +36,15 @@ class Timeline:
         self.written = np.concatenate([[EMPTY], offers.ravel()[winners]])
         self.write_slots = np.full(offers.shape, memory.slots)
         self.write_slots.ravel()[winners] = slots.ravel()[winners]
+
+    def advance(self, steps: int) -> None:
+        """Bring the memory to where it is after the epoch's first `steps` steps."""
+        if steps > self.steps_done:
+            offers, slots = self.offers[self.steps_done : steps], self.slots[self.steps_done : steps]
+            admitted = slots != EMPTY
+            self.memory.indices[slots[admitted]] = offers[admitted]  # of several writes to a slot, the last stays
+            self.memory.offered += int(np.count_nonzero(offers != EMPTY))
+        self.steps_done = max(steps, self.steps_done)
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Per step, `size` distinct slots (all of them if fewer are filled): slots, their images and the counts."""

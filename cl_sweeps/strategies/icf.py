@@ -14,11 +14,11 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from cl_sweeps.errors import SettingError, TrainingError
-from cl_sweeps.strategies.shared.class_means import class_means
+from cl_sweeps.errors import TrainingError
+from cl_sweeps.strategies.shared.class_means import class_means, memory_means
 from cl_sweeps.training.evaluation import Evaluation
 from cl_sweeps.training.learner import Learner
-from cl_sweeps.training.plan import Plan
+from cl_sweeps.training.needs import Needs
 from cl_sweeps.training.step import Step
 from cl_sweeps.training.strategy import Strategy, Term
 
@@ -42,17 +42,15 @@ class CentroidRepulsion(Strategy):
         self.margin = margin
         self.spare_own = spare_own
         self.refresh = refresh
+        if refresh:
+            self.needs = Needs(memory="strategies.icf.refresh=true recomputes the centroids from it")
 
     def build(self, learner: Learner) -> None:
-        if self.refresh and not learner.memory.slots:
-            raise SettingError(
-                "strategies.icf.refresh=true needs a memory: use a method that has one, with buffer above 0."
-            )
         self.register_buffer("centroids", torch.zeros(learner.network.classes, learner.network.features))
 
-    def plan(self, plan: Plan) -> None:
-        if self.refresh and plan.epoch > 0:
-            self.refresh_centroids(plan.learner)
+    def begin_epoch(self, learner: Learner) -> None:
+        if self.refresh and learner.epoch > 0:
+            self.refresh_centroids(learner)
 
     def terms(self, learner: Learner) -> dict[str, Term]:
         return {"icf": Term(lambda step: self.per_row(step).mean(), self.weight)} if learner.task.past.stop else {}
@@ -75,8 +73,8 @@ class CentroidRepulsion(Strategy):
 
     def refresh_centroids(self, learner: Learner) -> None:
         """Recompute the earlier classes' centroids from the memory. A class with no stored image keeps its own."""
-        items, past = learner.memory.items, learner.task.past
-        means = class_means(learner.features(items), learner.labels[items], len(self.centroids))[past]
+        past = learner.task.past
+        means = memory_means(learner, learner.network)[past]
         self.centroids[past] = torch.where(means.any(dim=1, keepdim=True), means, self.centroids[past])
 
     def probe(self, step: Step) -> dict[str, Tensor]:

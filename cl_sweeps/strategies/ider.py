@@ -1,26 +1,22 @@
-"""IDER's standard idempotent module (Liu et al., ICLR 2026, arXiv 2603.00624), as in the authors' code.
+"""IDER: idempotent experience replay (Liu et al., ICLR 2026, arXiv 2603.00624), as in the authors' code.
 
-    I(X, Y) = CE(o, Y) + CE(f(X, σ(o)), Y),    o = f(X, s)
-    L = weight·I(x, y) + replay_weight·I(D, y_D)
+The network f takes a second input: a prediction, or the null input u. u is the uniform vector, as in the code;
+`null_input=zero` is the paper's notation. With a stream batch x and two draws, D and D':
 
-σ(o) is not detached. s is the null input with probability `null_probability`, one coin per batch, and otherwise the
-one-hot label. The null input is the uniform vector, as in the code; `null_input=zero` is the paper's notation.
+    Idempotence:             weight·I(x, y) + replay_weight·I(D, y_D)
+                             I(X, Y) = CE(o, Y) + CE(f(X, σ(o)), Y),    o = f(X, s)
+    IdempotentDistillation:  weight·(current_ratio·J(x) + J(D')),    from task 2
+                             J(X) = MSE(o, f_old(X, σ(o))),    o = f(X, u)
 
-As an add-on (`first_pass=false`) only the second-pass terms are added, and the base method keeps its own loss.
-`second_pass=false` ablates the module, which leaves replay in a separate pass.
+s is u with probability `null_probability`, one coin per batch, and otherwise the one-hot label. σ(o) is never detached.
+f_old is the network at the end of the previous task. Its parameters are frozen, but the gradient flows through it, and
+it normalises by batch statistics.
 
-IDER's idempotent distillation (Liu et al., ICLR 2026, arXiv 2603.00624), as in the authors' code. From task 2:
-
-    J(X) = MSE(o, f_old(X, σ(o))),    o = f(X, u)
-    L = weight·(current_ratio·J(x) + J(D))
-
-f_old is the network at the end of the previous task. Its parameters are frozen, but the gradient flows through it
-into σ(o), and it normalises by batch statistics. D is a draw of its own.
+As an add-on (`first_pass=false`) only I's second-pass terms are added, and the base method keeps its own loss.
+`second_pass=false` ablates them, which leaves replay in a separate pass.
 
 Departure: the authors compute f(x, u) again for J(x). Here the pass is shared, which gives the same gradient. With
 `repeat_statistics` it moves BatchNorm's running statistics as far as their two passes do.
-
-IDER's second pass as a readout, f(x, σ(f(x, u))), and the idempotence gap between the two passes.
 """
 
 from functools import partial
@@ -31,16 +27,25 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from cl_sweeps.backbones.network import Network
 from cl_sweeps.metrics import log_softmax
 from cl_sweeps.settings import Probability
-from cl_sweeps.training.evaluation import Evaluation
+from cl_sweeps.training.evaluation import Evaluation, Readout
 from cl_sweeps.training.learner import Learner
 from cl_sweeps.training.plan import Plan
 from cl_sweeps.training.step import Output, Step
-from cl_sweeps.training.strategy import Readout, Strategy, Term
+from cl_sweeps.training.strategy import Strategy, Term
+
+NullInput = Literal["uniform", "zero"]
+
+
+def add_feedback(network: Network, null_input: NullInput) -> None:
+    network.add_feedback(1 / network.classes if null_input == "uniform" else 0.0)
 
 
 class Idempotence(Strategy):
+    """The standard idempotent module, I."""
+
     capturable = True
 
     def __init__(
@@ -50,7 +55,7 @@ class Idempotence(Strategy):
         first_pass: bool,
         second_pass: bool,
         null_probability: Probability,
-        null_input: Literal["uniform", "zero"],
+        null_input: NullInput,
     ) -> None:
         super().__init__()
         self.weights = {"stream": weight, "replay": replay_weight}
@@ -61,7 +66,7 @@ class Idempotence(Strategy):
 
     def extend_network(self, learner: Learner) -> None:
         if any(self.weights.values()):
-            learner.network.add_feedback(1 / learner.network.classes if self.null_input == "uniform" else 0.0)
+            add_feedback(learner.network, self.null_input)
 
     def plan(self, plan: Plan) -> None:
         plan.draw("replay")
@@ -92,12 +97,14 @@ class Idempotence(Strategy):
             return step.forward(name)
         if (key := f"{name}.feedback") not in step.shared:
             network = step.network
-            one_hot = step.batch(name).labels[:, None] == torch.arange(network.classes, device=step.learner.device)
+            one_hot = step.batch(name).labels[:, None] == torch.arange(network.classes, device=step.device)
             step.shared[key] = torch.where(step[f"{name}.null"], network.null_input, one_hot.float())
         return step.forward(name, feedback=step.shared[key])
 
 
 class IdempotentDistillation(Strategy):
+    """The idempotent distillation module, J."""
+
     capturable = True
 
     def __init__(
@@ -106,7 +113,7 @@ class IdempotentDistillation(Strategy):
         current_ratio: float,
         teacher_mode: Literal["train", "eval"],
         repeat_statistics: bool,
-        null_input: Literal["uniform", "zero"],
+        null_input: NullInput,
     ) -> None:
         super().__init__()
         self.weight = weight
@@ -117,10 +124,10 @@ class IdempotentDistillation(Strategy):
 
     def extend_network(self, learner: Learner) -> None:
         if self.weight:
-            learner.network.add_feedback(1 / learner.network.classes if self.null_input == "uniform" else 0.0)
+            add_feedback(learner.network, self.null_input)
 
     def build(self, learner: Learner) -> None:
-        self.teacher = learner.network.frozen_copy(batch_statistics=self.teacher_mode == "train")
+        self.teacher = learner.teacher(batch_statistics=self.teacher_mode == "train")
 
     def plan(self, plan: Plan) -> None:
         if plan.task.number > 1:
@@ -140,11 +147,10 @@ class IdempotentDistillation(Strategy):
         logits = step.forward(name).logits
         return F.mse_loss(logits, step.forward(name, network=self.teacher, feedback=logits.softmax(dim=1)).logits)
 
-    def end_task(self, learner: Learner) -> None:
-        self.teacher.load_state_dict(learner.network.state_dict())
-
 
 class SecondPass(Strategy):
+    """The second pass as a readout, f(x, σ(f(x, u))), and the idempotence gap between the two passes."""
+
     capturable = True
 
     def readouts(self) -> dict[str, Readout]:

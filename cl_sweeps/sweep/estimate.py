@@ -9,7 +9,7 @@ from cl_sweeps.store.job import Job
 from cl_sweeps.sweep.trial import build
 from cl_sweeps.training.blocks import BlockRunner
 from cl_sweeps.training.device import running_on
-from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.method import MethodLearner
 
 SAMPLE = 256  # images that stand in for a task
 TIMED_SECONDS = 0.3
@@ -28,19 +28,16 @@ def seconds(job: Job) -> float:
                 steps = learner.steps_per_epoch / len(task.train)
                 step = step_seconds(learner, job)
             total += step * steps * len(task.train) * job.settings.epochs
-        scored = sum(
-            int((scenario.labels[indices] < task.seen.stop).sum())
-            for task in scenario.tasks
-            for indices in scenario.held_out.values()
-        )
+        scored = sum(len(task.held_out(split)) for task in scenario.tasks for split in scenario.held_out)
         sample = scenario.held_out["test"][:SAMPLE]
-        learner.features(sample).cpu()
-        started = time.perf_counter()
-        learner.features(sample).cpu()
+        with learner.reading_any_image():
+            learner.features(sample).cpu()
+            started = time.perf_counter()
+            learner.features(sample).cpu()
         return total + (time.perf_counter() - started) * scored / len(sample)
 
 
-def step_seconds(learner: Learner, job: Job) -> float:
+def step_seconds(learner: MethodLearner, job: Job) -> float:
     """Time steps of the current task, then end it on a sample of its images, so that the next has a memory."""
     step = 0.0
     if learner.steps_per_epoch:
@@ -51,11 +48,14 @@ def step_seconds(learner: Learner, job: Job) -> float:
         middle = range(plan.steps // 2, plan.steps // 2 + 1)
         for _ in range(1 + (runner.graphs is not None)):
             runner.run(middle)
+            runner.report(middle)
         started, count = time.perf_counter(), 0
         while time.perf_counter() - started < TIMED_SECONDS:
             runner.run(middle)
+            runner.report(middle)
             count += 1
         step = (time.perf_counter() - started) / count
+        plan.timeline.advance(plan.steps)
     learner.task = replace(learner.task, train=learner.random("sample").permutation(learner.task.train)[:SAMPLE])
     learner.end_task()
     return step

@@ -1,9 +1,12 @@
 """Everything that a sweep does with torch: build a job, check it, train it."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 
+from cl_sweeps.data.bank import ImageBank
 from cl_sweeps.data.cache import load
 from cl_sweeps.data.scenarios.scenario import make_scenario
 from cl_sweeps.errors import SettingError
@@ -12,19 +15,20 @@ from cl_sweeps.store.layout import Run
 from cl_sweeps.sweep import record
 from cl_sweeps.training.components import create
 from cl_sweeps.training.device import running_on
-from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.loggers import make_logger
 from cl_sweeps.training.loop import Listener, TaskLoop
+from cl_sweeps.training.method import MethodLearner
 from cl_sweeps.training.update import collect_terms
 
 
-def build(job: Job, device: torch.device | None = None) -> Learner:
+def build(job: Job, device: torch.device | None = None) -> MethodLearner:
     """The job's learner. Given a device, it is placed there with its data."""
     dataset = load(job.source)
     if dataset.digest != job.data:
         raise SettingError("the data has changed since the sweep was launched. Run the command again")
-    learner = Learner(job.settings, make_scenario(dataset, job.settings.stream), dataset.pixels.shape[1:])
+    learner = MethodLearner(job.settings, make_scenario(dataset, job.settings.stream), dataset.pixels.shape[1:])
     if device is not None:
-        learner.place(dataset, device)
+        learner.place(ImageBank.of(dataset, learner.scenario, job.settings.transform, device))
     return learner
 
 
@@ -45,11 +49,19 @@ def check(job: Job) -> None:
     for task in learner.scenario.tasks[:2]:
         learner.task = task
         collect_terms(learner)
+    check_logger(job)
 
 
 def check_arguments(job: Job) -> None:
     for name, spec in job.settings.strategies.items():
         create(spec, f"strategies.{name}")
+    check_logger(job)
+
+
+def check_logger(job: Job) -> None:
+    if job.execution.logger is not None:
+        with TemporaryDirectory() as folder:
+            make_logger(job.execution.logger, Path(folder))
 
 
 def train(job: Job, run: Run, device: str, listener: Listener) -> dict[str, Any]:

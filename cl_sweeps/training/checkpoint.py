@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.optim import Optimizer
 
 from cl_sweeps.errors import SettingError
 from cl_sweeps.files import atomic
 from cl_sweeps.training.device import others_may_run
-from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.method import MethodLearner
 
-FORMAT = 1
+FORMAT = 2
 BYTES_PER_SECOND = 10**7  # a few percent of what a disk writes
 
 
@@ -43,27 +44,42 @@ def save_tensors(path: Path, content: dict[str, Any]) -> None:
             open_file.close()
 
 
-def worth_saving_after(learner: Learner) -> float:
+def worth_saving_after(learner: MethodLearner) -> float:
     """Seconds of work that justify a checkpoint: none for a small network, 13 s for ResNet-18 with Adam."""
     states = [
         value for optimizer in learner.task_optimizers for state in optimizer.state.values() for value in state.values()
     ]
     tensors = [value for value in (*learner.state_dict().values(), *states) if isinstance(value, torch.Tensor)]
-    seconds = sum(tensor.nbytes for tensor in tensors) / BYTES_PER_SECOND
+    seconds = sum({tensor.data_ptr(): tensor.nbytes for tensor in tensors}.values()) / BYTES_PER_SECOND
     return seconds if seconds >= 1 else 0
 
 
-def save(path: Path, learner: Learner, progress: Progress) -> None:
+def save(path: Path, learner: MethodLearner, progress: Progress) -> list[str]:
+    """Write the checkpoint, unless some state cannot be saved. Returns the names of all such state."""
+    loose, lost = learner.loose_state.changes()
+    if lost:
+        return lost
     content = {
         "format": FORMAT,
         "progress": vars(progress),
         "state": learner.state_dict(),
         "optimizers": [optimizer.state_dict()["state"] for optimizer in learner.task_optimizers],
+        "groups": [group_options(optimizer) for optimizer in learner.task_optimizers],
+        "loose": loose,
         "memory": torch.from_numpy(learner.memory.indices),
         "offered": learner.memory.offered,
         "train_indices": torch.from_numpy(learner.train_indices),
     }
     save_tensors(path, content)
+    return []
+
+
+def group_options(optimizer: Optimizer) -> list[dict[str, Any]]:
+    """The numbers of each parameter group, which a strategy may have changed. The planned rate is not among them."""
+    return [
+        {name: value for name, value in group.items() if type(value) in (int, float)}
+        for group in optimizer.param_groups
+    ]
 
 
 def is_whole(path: Path) -> bool:
@@ -75,15 +91,18 @@ def is_whole(path: Path) -> bool:
         return False
 
 
-def restore(path: Path, learner: Learner) -> Progress:
+def restore(path: Path, learner: MethodLearner) -> Progress:
     content = torch.load(path, map_location="cpu", weights_only=True)
     if content["format"] > FORMAT:
         raise SettingError(
             f"{path} has format {content['format']}, which a later cl_sweeps wrote. Upgrade to resume it."
         )
+    if content["format"] == 1:
+        content = upgraded(content, learner)
     progress = Progress(**content["progress"])
     progress.resumes += 1
     learner.load_state_dict(content["state"])
+    learner.loose_state.restore(content["loose"])
     learner.memory.indices[:] = content["memory"].numpy()
     learner.memory.offered = content["offered"]
     learner.train_indices = content["train_indices"].numpy()
@@ -93,4 +112,22 @@ def restore(path: Path, learner: Learner) -> Progress:
         groups = optimizer.param_groups
         optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
         optimizer.param_groups = groups  # loading copies them, which would detach the shared learning-rate tensor
+    for optimizer, options in zip(learner.task_optimizers, content["groups"], strict=False):
+        for group, values in zip(optimizer.param_groups, options, strict=False):
+            group.update(values)
     return progress
+
+
+def upgraded(content: dict[str, Any], learner: MethodLearner) -> dict[str, Any]:
+    """Format 1 had a teacher in each strategy, no kept class means, and no loose state."""
+    state, built = dict(content["state"]), learner.state_dict()
+    between_tasks = content["progress"]["epoch"] == 0
+    for kind, teacher in learner.teachers.items():
+        aliases = [name for name, module in learner.named_modules(remove_duplicate=False) if module is teacher]
+        # LwF copied the network only when the next task began.
+        source = "network" if between_tasks else next(name for name in aliases if name != f"teachers.{kind}")
+        state |= {f"{alias}.{key}": state[f"{source}.{key}"] for alias in aliases for key in teacher.state_dict()}
+    for name in built.keys() - state.keys():
+        if name.endswith(".kept_means"):
+            state[name] = state[name.removesuffix("kept_means") + "means"]
+    return content | {"state": state, "loose": learner.loose_state.changes()[0], "groups": []}

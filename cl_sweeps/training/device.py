@@ -5,11 +5,13 @@ to replay graphs or to wait. So whatever is global to the process (random genera
 used by one run at a time, while their kernels overlap.
 """
 
+import random
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import torch
 from lightning.pytorch.accelerators import CPUAccelerator, CUDAAccelerator
 from lightning.pytorch.strategies import SingleDeviceStrategy
@@ -25,7 +27,7 @@ def running_on(device: torch.device, threads: int) -> Iterator[None]:
     with _turn, ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(threads)
-        stack.enter_context(torch.random.fork_rng(devices=[]))
+        stack.enter_context(own_generators())
         if device.type == "cuda":
             torch.cuda.set_device(device)
             torch.backends.cudnn.deterministic = True
@@ -57,8 +59,22 @@ def others_may_run() -> Iterator[None]:
         _turn.acquire()
 
 
-def seed_torch(seed: int, device: torch.device) -> None:
-    """`torch.manual_seed` without its walk over every other kind of device."""
+@contextmanager
+def own_generators() -> Iterator[None]:
+    """A run seeds the global generators, which are its caller's. Afterwards they are as they were."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+
+def seed_generators(seed: int, device: torch.device) -> None:
+    """Seed all that a user's code may draw from. `torch.manual_seed` would walk over every other kind of device."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
         torch.cuda.default_generators[device.index].manual_seed(seed)

@@ -5,7 +5,9 @@ from contextlib import suppress
 import torch
 from torch import Tensor, nn
 
+from cl_sweeps.training.logged import finite_numbers
 from cl_sweeps.training.step import EmptyBatch, Step
+from cl_sweeps.training.strategy import Strategy
 
 # Steps between probes. A probe costs one more backward pass per term; under CUDA graphs it also runs eagerly.
 PROBE_EVERY = {"cpu": 200, "cuda": 2000}
@@ -21,13 +23,13 @@ def unit_gradient(loss: Tensor, parameters: list[nn.Parameter]) -> tuple[Tensor,
     return flat.div_(norm.clamp(min=1e-30)), norm
 
 
-def probe_step(step: Step) -> dict[str, Tensor]:
-    """Each weighted term's gradient norm over the network, its cosine with that of `ce`, and the strategies' own."""
+def probe_gradients(step: Step) -> dict[str, Tensor]:
+    """Each weighted term's gradient norm over the network, and its cosine with that of `ce`."""
     parameters = [parameter for parameter in step.network.parameters() if parameter.requires_grad]
     found = {}
     reference = None
     for name, loss in step.losses.items():
-        if not loss.requires_grad:
+        if not loss.requires_grad or not parameters:
             continue
         direction, found[f"grad_norm/{name}"] = unit_gradient(loss, parameters)
         if name == "ce":
@@ -35,8 +37,13 @@ def probe_step(step: Step) -> dict[str, Tensor]:
         elif reference is not None:
             found[f"grad_cosine/{name}"] = direction @ reference
         del direction  # a probe is the run's peak in memory
-    with torch.no_grad():
-        for strategy in step.learner.strategies:
-            with suppress(EmptyBatch):
-                found |= {f"diagnostic/{name}": value for name, value in strategy.probe(step).items()}
     return found
+
+
+def probe_strategies(step: Step, strategies: list[Strategy]) -> dict[str, float]:
+    found: dict[str, float] = {}
+    for strategy in strategies:
+        if type(strategy).probe is not Strategy.probe:
+            with torch.no_grad(), step.leaving_no_trace(), suppress(EmptyBatch):
+                found |= finite_numbers(strategy.probe(step), f"probe of strategies.{strategy.name}")
+    return {f"diagnostic/{name}": value for name, value in found.items()}

@@ -1,25 +1,31 @@
 """Score held-out images: each once, under every readout."""
 
-from __future__ import annotations
-
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from cl_sweeps import metrics
+from cl_sweeps.backbones.network import modes_kept
 from cl_sweeps.errors import TrainingError
+from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.row import STREAM
+from cl_sweeps.training.step import Step, autocast
 
-if TYPE_CHECKING:
-    from cl_sweeps.training.learner import Learner
+Readout = Callable[[Step], Tensor]
+
+
+def linear_readout(step: Step) -> Tensor:
+    return step.forward().logits
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The held-out images of the classes seen so far."""
+    """The held-out images of the tasks so far."""
 
     indices: np.ndarray
     labels: np.ndarray
@@ -28,29 +34,35 @@ class Evaluation:
 
 
 @torch.no_grad()
-def evaluate(learner: Learner, split: str) -> Evaluation:
-    scenario = learner.scenario
-    indices = scenario.held_out[split]
-    indices = indices[scenario.labels[indices] < learner.task.seen.stop]
-    readouts = learner.readouts()
+def evaluate(learner: Learner, readouts: dict[str, Readout], split: str) -> Evaluation:
+    indices = learner.task.held_out(split)
+    with learner.reading_any_image():
+        steps = learner.steps_over(indices)
     features, parts = [], defaultdict(list)
-    learner.eval()
-    with learner.autocast(enabled=False):
-        for step in learner.steps_over(indices):
-            features.append(step.forward().features)
+    with modes_kept(learner), autocast(learner.device, mixed=learner.mixed, enabled=False):
+        learner.eval()
+        for step in steps:
+            features.append(step.forward().features.clone())
+            expected = len(step[f"{STREAM}.index"]), learner.network.classes
             for name, readout in readouts.items():
-                parts[name].append(readout(step))
-    learner.train()
+                scores = readout(step)
+                if not isinstance(scores, Tensor) or scores.shape != expected:
+                    found = tuple(scores.shape) if isinstance(scores, Tensor) else f"a {type(scores).__name__}"
+                    raise TrainingError(f"the {name} readout must score all classes, in shape {expected}, not {found}")
+                parts[name].append(scores.clone())  # a later readout may change the shared pass in place
     logits = {name: torch.cat(scores).float().cpu().numpy() for name, scores in parts.items()}
-    for name, scores in logits.items():
-        if not np.isfinite(scores).all():
+    for name, values in logits.items():
+        if not np.isfinite(values).all():
             raise TrainingError(f"the {name} readout is not finite in task {learner.task.number}. Lower lr= or lambda=")
-    return Evaluation(indices, scenario.labels[indices], torch.cat(features), logits)
+    return Evaluation(indices, learner.scenario.labels[indices], torch.cat(features), logits)
 
 
-def score(learner: Learner, evaluation: Evaluation) -> dict[str, dict[str, Any]]:
+def score(learner: Learner, evaluation: Evaluation, split: str) -> dict[str, dict[str, Any]]:
     """Each readout's metrics."""
+    test_sets = learner.task.test_sets
+    classes = [test_set.classes for test_set in test_sets]
+    members = [np.searchsorted(evaluation.indices, test_set.images[split]) for test_set in test_sets]
     return {
-        name: metrics.score(logits, evaluation.labels, learner.task.test_sets, learner.scenario.blocks)
+        name: metrics.score(logits, evaluation.labels, classes, learner.scenario.blocks, members)
         for name, logits in evaluation.logits.items()
     }

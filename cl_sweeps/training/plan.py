@@ -1,106 +1,99 @@
 """Every random choice of an epoch, made on the host before the epoch starts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from cl_sweeps.data.bank import ImageBank
+from cl_sweeps.data.scenarios.scenario import Task
 from cl_sweeps.errors import TrainingError
-from cl_sweeps.memory.base import EMPTY
+from cl_sweeps.memory.base import EMPTY, Memory
 from cl_sweeps.memory.timeline import Timeline
 from cl_sweeps.seeds import generator
+from cl_sweeps.settings import Settings
 from cl_sweeps.training.optimizers import learning_rates
+from cl_sweeps.training.row import STREAM, Augmenter, Field, Shape
 
-if TYPE_CHECKING:
-    from cl_sweeps.training.learner import Learner
-    from cl_sweeps.training.step import Step
-
-STREAM = "stream"
-
-# True for the benchmark's crop and flip, False for none, or a function from a step and a batch's name to its images.
-Augment = bool | Callable[["Step", str], Tensor]
+# True for the benchmark's crop and flip, False for none, or a function that makes the batch's images.
+Augment = bool | Augmenter
 
 
-class Field(NamedTuple):
-    """Where one column's values lie in a row of the packed table."""
-
-    name: str
-    start: int
-    stop: int
-    kind: torch.dtype
-    scalar: bool
-
-
-@dataclass(frozen=True)
-class Shape:
-    """All that a step knows on the host. Steps of one shape run the same operations."""
-
-    fields: tuple[Field, ...]
-    main: tuple[str, ...]
-    repeated: frozenset[str]
-    augmenters: tuple[tuple[str, Callable[[Step, str], Tensor]], ...]
-
-
-class Row:
-    """One step's part of the plan, on the device."""
-
-    def __init__(self, values: Tensor, shape: Shape) -> None:
-        self.values = values
-        self.fields = {field.name: field for field in shape.fields}
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.fields
-
-    def __getitem__(self, name: str) -> Tensor:
-        field = self.fields[name]
-        values = self.values[field.start] if field.scalar else self.values[field.start : field.stop]
-        return values.view(torch.float64).float() if field.kind.is_floating_point else values.to(field.kind)
+def batch_sizes(images: int, settings: Settings) -> np.ndarray:
+    """The size of the stream batch at each step of an epoch."""
+    whole, rest = divmod(images, settings.batch_size)
+    if not rest or (settings.drop_last and whole):
+        return np.full(whole, settings.batch_size)
+    if settings.even_batches:
+        smaller, larger_count = divmod(images, whole + 1)
+        return smaller + (np.arange(whole + 1) < larger_count)
+    return np.append(np.full(whole, settings.batch_size), rest)
 
 
 class Plan:
     """Named columns with one row per step. A batch is the columns `<name>.index`, `<name>.view` and `<name>.slot`."""
 
-    def __init__(self, learner: Learner, epoch: int) -> None:
-        self.learner = learner
-        self.task = learner.task
+    def __init__(
+        self,
+        settings: Settings,
+        task: Task,
+        epoch: int,
+        train_indices: np.ndarray,
+        *,
+        bank: ImageBank,
+        memory: Memory,
+        permit: Callable[[np.ndarray, str], None],
+    ) -> None:
+        """`permit` raises for images that the learner is not entitled to."""
+        self.settings = settings
+        self.task = task
         self.epoch = epoch
-        self.steps = learner.steps_per_epoch
+        self.bank = bank
+        self.memory = memory  # as it is when the epoch starts
+        self.permit = permit
         self.columns: dict[str, np.ndarray] = {}
         self.sizes: dict[str, np.ndarray] = {}
         self.main: tuple[str, ...] = (STREAM,)  # the batches that pass together through the main cross-entropy
         self.repeated: set[str] = set()  # batches whose own pass counts twice in BatchNorm's running statistics
         self.draws: dict[str, tuple[int, Augment]] = {}
-        self.augmenters: dict[str, Callable[[Step, str], Tensor]] = {}
+        self.augmenters: dict[str, Augmenter] = {}
 
-        # Indices could reach any image. These are the ones that the learner is entitled to.
-        self.allowed = learner.available()
-        self.allowed[learner.train_indices] = True
+        sizes = batch_sizes(len(train_indices), settings)
+        self.steps = len(sizes)
+        used = np.arange(sizes.max()) < sizes[:, None]
+        stream = np.full(used.shape, EMPTY)
+        stream[used] = self.random("shuffle").permutation(train_indices)[: sizes.sum()]
+        self.add(f"{STREAM}.index", stream, sizes)
+        self.add_views(STREAM, augment=True)
 
-        width = min(learner.settings.batch_size, len(learner.train_indices))
-        order = self.random("shuffle").permutation(learner.train_indices)[: self.steps * width]
-        stream = np.pad(order, (0, self.steps * width - len(order)), constant_values=EMPTY).reshape(-1, width)
-        sizes = (stream != EMPTY).sum(axis=1)
-        self.add_batch(STREAM, stream, sizes)
-
-        offered = np.isin(stream, self.task.train, kind="table") & learner.memory.follows_training
-        self.timeline = Timeline(learner.memory, np.where(offered, stream, EMPTY), self.random("memory"))
+        offered = np.isin(stream, task.train, kind="table") & memory.follows_training
+        self.timeline = Timeline(memory, np.where(offered, stream, EMPTY), self.random("memory"))
         self.add(f"{STREAM}.slot", self.timeline.write_slots, sizes)  # where each row is stored after its step
         self.add("position", np.arange(self.steps))
-        self.add("lr", learning_rates(learner.settings, epoch, self.steps))
+        self.add("lr", learning_rates(settings, epoch, self.steps))
+
+    @property
+    def rates(self) -> np.ndarray:
+        """The learning rate at each step. A strategy with a schedule of its own changes it."""
+        return self.columns["lr"]
+
+    @rates.setter
+    def rates(self, values: np.ndarray | float) -> None:
+        self.columns["lr"] = np.full(self.steps, values, dtype=np.float64)
 
     def random(self, purpose: str) -> np.random.Generator:
         """The generator for one purpose in this epoch. Asking again restarts it."""
-        return generator(self.learner.settings.seed, "plan", purpose, self.task.number, self.epoch)
+        return generator(self.settings.seed, "plan", purpose, self.task.number, self.epoch)
 
     def add(self, name: str, values: np.ndarray, sizes: np.ndarray | None = None) -> None:
         """Numbers of shape (steps,) or (steps, n) that a step reads as `step[name]`, cut to its entry of `sizes`."""
+        values = np.asarray(values)
         if values.ndim not in (1, 2) or len(values) != self.steps:
             raise TrainingError(f"plan column {name!r} must have shape (steps,) or (steps, n), not {values.shape}")
+        if name in self.columns and not np.array_equal(values, self.columns[name]):
+            remedy = "Set plan.rates instead" if name == "lr" else "Choose another name"
+            raise TrainingError(f"the plan has a column named {name!r} already. {remedy}")
         self.columns[name] = values
         if sizes is not None:
             self.sizes[name] = sizes
@@ -110,13 +103,15 @@ class Plan:
     ) -> None:
         """A batch of given images, (steps, n), that a step reads as `step.batch(name)`."""
         self.add(f"{name}.index", indices, sizes)
-        if not self.allowed[self.images_of(name)].all():
-            raise TrainingError(f"batch {name!r} holds images that are in neither the task nor the memory")
+        self.permit(self.images_of(name), f"batch {name!r}")
+        self.add_views(name, augment=augment)
+
+    def add_views(self, name: str, *, augment: Augment) -> None:
         if callable(augment):
             self.augmenters[name] = augment
         elif augment:
-            views = self.learner.augmenter.draw_views(indices.shape, self.random(f"{name}.view"))
-            self.add(f"{name}.view", views, sizes)
+            views = self.bank.draw_views(self.columns[f"{name}.index"].shape, self.random(f"{name}.view"))
+            self.add(f"{name}.view", views, self.sizes.get(f"{name}.index"))
 
     def images_of(self, name: str) -> np.ndarray:
         """The data set index of every row that a batch has in this epoch."""
@@ -125,7 +120,7 @@ class Plan:
 
     def draw(self, name: str, size: int | None = None, *, augment: Augment = True) -> None:
         """A batch of distinct memory slots per step. The same name means the same rows, whoever asks."""
-        request = (size or self.learner.settings.replay_size or self.learner.settings.batch_size, augment)
+        request = (size or self.settings.replay_size or self.settings.batch_size, augment)
         if name not in self.draws:
             slots, indices, counts = self.timeline.draw(request[0], self.random(f"{name}.slot"))
             self.add_batch(name, indices, counts, augment=augment)

@@ -1,23 +1,20 @@
 """The contract between the training core and a method's ideas."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from lightning.pytorch import Callback
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-if TYPE_CHECKING:
-    from cl_sweeps.training.evaluation import Evaluation
-    from cl_sweeps.training.learner import Learner
-    from cl_sweeps.training.plan import Plan
-    from cl_sweeps.training.step import Step
-
-Readout = Callable[["Step"], Tensor]
+from cl_sweeps.errors import SettingError
+from cl_sweeps.training.evaluation import Evaluation, Readout
+from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.needs import Needs
+from cl_sweeps.training.plan import Plan
+from cl_sweeps.training.step import Step
 
 
 @dataclass(frozen=True)
@@ -33,15 +30,25 @@ class Term:
 class Strategy(nn.Module, Callback):
     """One idea, as a Lightning callback. Every hook is optional.
 
-    State lives in buffers, parameters and submodules, which are checkpointed. Other attributes are not, and on
-    resuming inside a task `begin_task` does not run again. Lightning's own hooks fire once per block of steps.
+    State lives best in buffers, parameters and submodules, which are moved to the device. Attributes that hold plain
+    data are checkpointed too. On resuming inside a task, `begin_task` does not run again.
     """
 
     # True promises that the per-step hooks can be replayed as a CUDA graph: they read no tensor's value on the host,
     # draw no torch random numbers, change no Python state, and take all that varies within a task from the plan.
     capturable = False
     replaces_head = False  # True if it leaves the network's head untrained, so that there is no `linear` readout
+    needs = Needs()  # set it in the constructor if it depends on an argument
+    transient: tuple[str, ...] = ()  # attributes that are set anew in each epoch, and so need no saving
     name = ""  # its key under `strategies`, set by the learner
+    log: Callable[..., None]  # the learner's, once training begins
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, Learner):  # it would become a submodule of its own submodule
+            raise SettingError(
+                f"{type(self).__name__} keeps the learner as self.{name}. Keep only what it needs of it."
+            )
+        super().__setattr__(name, value)
 
     @property
     def state_key(self) -> str:
@@ -68,8 +75,14 @@ class Strategy(nn.Module, Callback):
         """This task's loss terms. Must not change any state."""
         return {}
 
+    def begin_epoch(self, learner: Learner) -> None:
+        """Once per epoch, before it is planned."""
+
     def plan(self, plan: Plan) -> None:
         """Once per epoch: declare the memory draws and other random choices that the steps will use."""
+
+    def before_step(self, step: Step) -> None:
+        """Before the terms."""
 
     def adjust_gradients(self, step: Step) -> None:
         """Between the backward pass and the update."""
@@ -88,7 +101,7 @@ class Strategy(nn.Module, Callback):
         return {}
 
     def probe(self, step: Step) -> dict[str, Tensor]:
-        """Scalars to log on diagnostic steps. Must use only passes that the terms have made."""
+        """Scalars to log on diagnostic steps. It runs before the update, and cannot affect training."""
         return {}
 
     def measure(self, learner: Learner, evaluation: Evaluation) -> dict[str, float]:

@@ -93,11 +93,11 @@ def test_the_halves_of_a_timm_model_are_the_whole(name):
 @pytest.mark.parametrize("benchmark", [[], ["benchmark.transform.mean=[0.2]", "benchmark.transform.std=[0.7]"]])
 def test_a_timm_model_sees_its_own_size_and_normalisation(tiny, benchmark):
     learner = make_learner(*recipe(tiny, "backbone=timm backbone.name=resnet10t", "benchmark=custom", *benchmark))
-    pixels = learner.pixels[:2]
+    pixels = learner.bank.pixels[:2]
     config = sys.modules["timm"].models.get_pretrained_cfg("resnet10t")
     mean, std = (torch.tensor(values).view(3, 1, 1) for values in (config.mean, config.std))
     expected = (F.interpolate(pixels.permute(0, 3, 1, 2) / 255, config.input_size[1:], mode="bilinear") - mean) / std
-    seen = learner.network.first[0](learner.augmenter.apply(pixels, None))
+    seen = learner.network.first[0](learner.bank.augmenter.apply(pixels, None))
     torch.testing.assert_close(seen, expected, atol=1e-4, rtol=0)
 
 

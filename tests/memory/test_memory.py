@@ -5,12 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cl_sweeps import parts
 from cl_sweeps.data.scenarios.scenario import Scenario, Task
 from cl_sweeps.errors import TrainingError
-from cl_sweeps.memory import POLICIES
 from cl_sweeps.memory.base import EMPTY
 from cl_sweeps.memory.timeline import Timeline
+from cl_sweeps.training.components import find
 
+POLICIES = parts.names("memory")
 PER_CLASS = 50
 LABELS = np.repeat(np.arange(6), PER_CLASS)
 TASKS = [Task(i + 1, slice(2 * i, 2 * i + 2), np.flatnonzero(i == LABELS // 2), []) for i in range(3)]
@@ -19,10 +21,11 @@ FEATURES = np.random.default_rng(0).normal(1, 1, (len(LABELS), 5))
 
 
 def memory_after(policy, capacity, tasks=3, seed=0):
-    memory, rng = POLICIES[policy](capacity, SCENARIO, 1), np.random.default_rng(seed)
+    memory, rng = find(policy, "memory")(), np.random.default_rng(seed)
+    memory.build(capacity, SCENARIO, 1)
     for task in TASKS[:tasks]:
         memory.offer(rng.permutation(task.train), rng)
-        memory.end_task(task, rng, lambda indices: FEATURES[indices])
+        memory.finish_task(task, rng, lambda indices: FEATURES[indices])
     return memory
 
 
@@ -54,6 +57,7 @@ def test_the_balanced_reservoir_admits_like_the_plain_one_and_evicts_from_a_larg
         ("per_class", 4, 3, [1, 1, 1, 1, 0, 0]),
         ("shrinking", 24, 2, [6, 6, 6, 6, 0, 0]),
         ("herding", 26, 3, [5, 5, 4, 4, 4, 4]),
+        ("herding_per_class", 24, 2, [4, 4, 4, 4, 0, 0]),
         ("greedy", 24, 3, [4] * 6),
     ],
 )
@@ -75,8 +79,8 @@ def test_herding_matches_its_definition_and_keeps_the_first_picks():
     for k in range(1, 7):
         gaps = {i: np.linalg.norm(unit.mean(0) - (unit[i] + unit[picks].sum(0)) / k) for i in range(PER_CLASS)}
         picks.append(min(set(gaps) - set(picks), key=gaps.get))
-    for tasks, quota in ((1, 6), (3, 2)):
-        items = memory_after("herding", 12, tasks).items
+    for policy, tasks, quota in (("herding", 1, 6), ("herding", 3, 2), ("herding_per_class", 1, 2)):
+        items = memory_after(policy, 12, tasks).items
         assert items[LABELS[items] == 0].tolist() == candidates[picks[:quota]].tolist()
 
 
@@ -95,15 +99,17 @@ def test_planned_draws_see_what_a_step_by_step_memory_would_hold(policy, capacit
     content = np.append(memory.indices, EMPTY)
     offers = np.where(rng.random((10, 10)) < 0.8, rng.permutation(TASKS[tasks].train).reshape(10, 10), EMPTY)
     timeline = Timeline(memory, offers, rng)
-    for slots, indices, count, writes, offered in zip(
-        *timeline.draw(size, rng), timeline.write_slots, offers, strict=True
-    ):
+    steps = zip(*timeline.draw(size, rng), timeline.write_slots, offers, strict=True)
+    for position, (slots, indices, count, writes, offered) in enumerate(steps):
+        timeline.advance(position)
+        assert np.array_equal(content[:-1], memory.indices)
         assert len(set(slots[:count])) == count == min(size, (content[:-1] != EMPTY).sum())
         assert np.array_equal(indices[:count], content[slots[:count]])
         assert EMPTY not in indices[:count]
         stored = writes[writes != memory.slots]
         assert len(set(stored)) == len(stored)
         content[writes] = offered
+    timeline.advance(len(offers))
     assert np.array_equal(content[:-1], memory.indices)
 
 

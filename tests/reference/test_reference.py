@@ -22,19 +22,9 @@ import torch
 from helpers import make_learner
 
 from cl_sweeps import metrics
-from cl_sweeps.training.step import Step
 from cl_sweeps.training.update import Update
 
 AUTHORS = json.loads(Path(__file__).with_name("authors_values.json").read_text())
-
-
-@pytest.fixture(autouse=True)
-def without_onednn(monkeypatch):
-    """oneDNN miscomputes the gradient of a strided 1×1 convolution with as few channels as these, on some processors.
-
-    See github.com/uxlfoundation/oneDNN/issues/6035.
-    """
-    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
 
 
 @pytest.fixture(scope="module")
@@ -80,9 +70,9 @@ def learner_after(tasks, *settings):
 
 def step_on(learner, batches, planned):
     """A step whose batches and plan columns are given, where training would draw them."""
-    step = Step(learner, {"position": torch.tensor(0), **planned})
+    step = learner.step({"position": torch.tensor(0), **planned})
     for name, (images, labels) in batches.items():
-        step.define(name, torch.from_numpy(images), torch.from_numpy(labels))
+        step.define(name, torch.from_numpy(images), torch.from_numpy(labels), normalised=True)
     return step
 
 

@@ -36,9 +36,7 @@ def test_the_main_batch_splits_the_replayed_rows(tiny):
         "strong_replay": 2,
         "plain_replay": 6,
     }
-    assert not torch.allclose(
-        step.batch("strong_replay").images, step.learner.augmenter.normalise(step.raw("strong_replay"))
-    )
+    assert not torch.allclose(step.batch("strong_replay").images, step.normalise(step.raw("strong_replay")))
 
 
 def test_the_cosine_head_is_its_equation():
@@ -68,14 +66,13 @@ def test_the_average_does_not_touch_training(tiny):
 
 
 def test_the_nearest_mean_is_over_the_memorys_unit_features(tiny):
-    loop = train(*tiny, "method=replay", "buffer=7", "precision=fp32")
+    loop = train(*tiny, "method=replay", "buffer=10", "precision=fp32")
     learner, evaluation = loop.learner, loop.final["test"]
-    stored = F.normalize(learner.features(learner.memory.items))  # one image for each of the first seven classes
+    stored = F.normalize(learner.features(learner.memory.items))  # one image for each class
     scores = torch.from_numpy(evaluation.logits["nearest_mean"])
     torch.testing.assert_close(
-        scores[:, :7], -torch.cdist(F.normalize(evaluation.features), stored).square(), atol=1e-5, rtol=0
+        scores, -torch.cdist(F.normalize(evaluation.features), stored).square(), atol=1e-5, rtol=0
     )
-    assert (scores.argmax(dim=1) < 7).all()
 
 
 @pytest.mark.parametrize(("setting", "named"), [("buffer=0", "buffer"), ("strategies.distill.warm_up=true", "warm_up")])

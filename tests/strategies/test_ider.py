@@ -77,7 +77,8 @@ def test_the_add_on_at_weight_zero_is_the_base_method(tiny):
 def test_the_idempotence_gap_is_the_distance_between_the_passes(tiny):
     loop = train(*tiny, "method=ider", "precision=fp32")
     network = loop.learner.eval().network
-    images = next(loop.learner.steps_over(loop.final["test"].indices)).batch().images
+    with loop.learner.reading_any_image():
+        images = next(loop.learner.steps_over(loop.final["test"].indices)).batch().images
     first = f(network, images, torch.full((len(images), 10), 0.1)).softmax(1)
     gap = (first - f(network, images, first).softmax(1)).abs().sum(1).mean().item() / 2
     assert loop.progress.diagnostics[-1]["idempotence_gap"] == pytest.approx(gap, abs=1e-6)

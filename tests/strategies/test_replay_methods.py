@@ -85,7 +85,8 @@ def test_add_ons_join_the_methods_own_terms(tiny, method):
 @pytest.mark.parametrize("method", [*BASES, "bfp_id", "clser_id"])
 def test_other_memories(tiny, method):
     other = "greedy" if method == "icarl" else "per_task"
-    for setting, stored in (("buffer=0", 0), ("buffer=1", 1), (f"memory={other}", 30)):
+    least = 10 if method == "icarl" else 1  # it predicts by a mean for each class
+    for setting, stored in (("buffer=0", 0), (f"buffer={least}", least), (f"memory={other}", 30)):
         learner = train(*tiny, *SHORT, f"method={method}", setting).learner
         assert len(learner.memory) == stored
         assert all(torch.isfinite(tensor).all() for tensor in learner.state_dict().values())

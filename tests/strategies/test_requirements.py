@@ -38,7 +38,7 @@ def test_what_makes_no_sense_is_refused(tiny, settings, reason):
         *(f"method={method} addon=ider" for method in ("gem", "agem", "si", "lwf", "cdd")),
         *(f"method={method} addon=icf" for method in ("gem", "scr", "npcl")),
         *(f"method={method} {GCIL} tasks=3" for method in ("gem", "agem", "ewc", "si", "scr", "gdumb")),
-        *(f"method={method} buffer=2" for method in ("gem", "scr", "cdd", "gdumb", "npcl")),
+        *(f"method={method} buffer=2" for method in ("gem", "cdd", "gdumb", "npcl")),
         "method=cdd buffer=0",
         "method=gem memory=herding",
         "method=agem memory=reservoir",
@@ -58,7 +58,6 @@ def test_other_pairings_train(tiny, settings):
     [
         ("method=scr", "linear", {"nearest_mean"}),
         ("method=npcl", "linear", {"nearest_mean", "neural_process"}),
-        ("method=icarl buffer=0", "nearest_mean", {"linear"}),
     ],
 )
 def test_a_readout_that_nothing_trains_is_neither_scored_nor_offered(tiny, settings, untrained, left):
@@ -72,5 +71,5 @@ def test_a_saved_model_predicts_without_its_memory(tiny, method, tmp_path):
     loop = train(*tiny, *SHORT, f"method={method}")
     model.save(Run(tmp_path), loop.learner)
     final = loop.final["test"]
-    logits = model.load(tmp_path).logits(loop.learner.pixels[torch.from_numpy(final.indices)].numpy())
+    logits = model.load(tmp_path).logits(loop.learner.bank.pixels[torch.from_numpy(final.indices)].numpy())
     np.testing.assert_allclose(logits, final.logits[loop.learner.settings.readout], atol=1e-5)

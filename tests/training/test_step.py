@@ -48,7 +48,7 @@ def test_a_plan_refuses_images_that_the_learner_does_not_have(tiny):
     plan = learner.make_plan(1)
     for index in (learner.scenario.tasks[0].train[0], learner.scenario.held_out["test"][0]):
         with pytest.raises(TrainingError, match="neither the task nor the memory"):
-            plan.add_batch("peek", np.full((plan.steps, 1), index))
+            plan.add_batch(f"peek{index}", np.full((plan.steps, 1), index))
 
 
 def test_planned_numbers_reach_the_step_unchanged(tiny):

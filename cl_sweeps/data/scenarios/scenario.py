@@ -1,7 +1,8 @@
-"""A data set split into tasks. Classes are renumbered so that each task's new ones are adjacent outputs."""
+"""A data set dealt out into tasks. Classes are renumbered so that each task's new ones are adjacent outputs."""
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -13,11 +14,19 @@ from cl_sweeps.settings import Stream
 
 
 @dataclass(frozen=True)
+class HeldOutSet:
+    """The images behind one column of the accuracy matrix. Sets may share classes, and images too."""
+
+    classes: slice  # the outputs that compete when the task is given
+    images: dict[str, np.ndarray]  # data set indices, by split
+
+
+@dataclass(frozen=True)
 class Task:
     number: int  # from 1
-    current: slice  # output columns of the classes that are new in this task
-    train: np.ndarray  # data set indices
-    test_sets: list[slice]  # the label ranges scored after this task
+    current: slice  # output columns of the classes that are new in this task; there may be none
+    train: np.ndarray  # data set indices, of new classes or of earlier ones
+    test_sets: list[HeldOutSet]  # those that are scored after this task
 
     @property
     def past(self) -> slice:
@@ -31,6 +40,10 @@ class Task:
     def future(self) -> slice:
         return slice(self.current.stop, None)
 
+    def held_out(self, split: str) -> np.ndarray:
+        """The images that are scored after this task, each once, in ascending order."""
+        return np.unique(np.concatenate([test_set.images[split] for test_set in self.test_sets]))
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -39,29 +52,68 @@ class Scenario:
     classes: list[str]  # the name of each output
     labels: np.ndarray  # of every image in the data set, as output numbers
     held_out: dict[str, np.ndarray]  # "test", and "validation" if asked for
+    disjoint: bool = True  # whether each class is trained in one task only
+
+    def joined(self) -> "Scenario":
+        """One task with all the training images, scored on the same sets."""
+        last = self.tasks[-1]
+        task = Task(1, last.seen, np.concatenate([task.train for task in self.tasks]), last.test_sets)
+        return Scenario([task], self.blocks, self.classes, self.labels, self.held_out, self.disjoint)
+
+    def outline(self) -> list[list[int]]:
+        """Each task's first new output, the end of its outputs, and its number of training images."""
+        return [[task.current.start, task.current.stop, len(task.train)] for task in self.tasks]
+
+    @classmethod
+    def from_outline(cls, outline: list[list[int]], classes: list[str]) -> Self:
+        """A scenario with sizes but no images, which is all that building a network and its strategies needs."""
+        tasks = [
+            Task(number, slice(start, stop), np.zeros(size, dtype=np.int64), [])
+            for number, (start, stop, size) in enumerate(outline, start=1)
+        ]
+        return cls(tasks, [task.current for task in tasks], classes, np.zeros(1, dtype=np.int64), {})
 
 
 def make_scenario(images: Images, stream: Stream) -> Scenario:
     train, held_out = split_images(images, stream)
-    if stream.gcil is None:
-        order = class_order(stream.class_order, len(images.classes))
-        blocks = class_blocks(stream.tasks, len(order))
-        labels = np.argsort(order)[images.labels]
-        parts = [train[(labels[train] >= block.start) & (labels[train] < block.stop)] for block in blocks]
-        test_sets = blocks
-    else:
-        if stream.class_order is not None or not isinstance(stream.tasks, int):
-            raise SettingError("GCIL draws its own classes: give tasks= as a number, and leave class_order unset.")
-        parts = gcil.phases(train, images.labels, stream.tasks, stream.gcil)
-        order, stops = gcil.first_appearance(parts, images.labels, len(images.classes))
-        blocks = [slice(*ends) for ends in pairwise([0, *stops])]
-        labels = np.argsort(order)[images.labels]
-        test_sets = [slice(0, stop) for stop in stops]
-    if stream.joint:
-        tasks = [Task(1, slice(0, blocks[-1].stop), np.concatenate(parts), test_sets)]
-    else:
-        tasks = [Task(i + 1, blocks[i], part, test_sets[: i + 1]) for i, part in enumerate(parts)]
+    deal = class_incremental if stream.gcil is None else recurring_classes
+    scenario = deal(images, train, held_out, stream)
+    return scenario.joined() if stream.joint else scenario
+
+
+def class_incremental(images: Images, train: np.ndarray, held_out: dict[str, np.ndarray], stream: Stream) -> Scenario:
+    """Each task has classes of its own, and is tested on those."""
+    order = class_order(stream.class_order, len(images.classes))
+    blocks = class_blocks(stream.tasks, len(order))
+    labels = np.argsort(order)[images.labels]
+    test_sets = [held_out_set(block, held_out, labels) for block in blocks]
+    tasks = [
+        Task(number, block, of_classes(block, train, labels), test_sets[:number])
+        for number, block in enumerate(blocks, start=1)
+    ]
     return Scenario(tasks, blocks, [images.classes[label] for label in order], labels, held_out)
+
+
+def recurring_classes(images: Images, train: np.ndarray, held_out: dict[str, np.ndarray], stream: Stream) -> Scenario:
+    """GCIL: each phase draws its own classes, and is tested on all that have been met."""
+    if stream.gcil is None or stream.class_order is not None or not isinstance(stream.tasks, int):
+        raise SettingError("GCIL draws its own classes: give tasks= as a number, and leave class_order unset.")
+    phases = gcil.phases(train, images.labels, stream.tasks, stream.gcil)
+    order, stops = gcil.first_appearance(phases, images.labels, len(images.classes))
+    blocks = [slice(*ends) for ends in pairwise([0, *stops])]
+    labels = np.argsort(order)[images.labels]
+    test_sets = [held_out_set(slice(0, stop), held_out, labels) for stop in stops]
+    tasks = [Task(i + 1, blocks[i], phase, test_sets[: i + 1]) for i, phase in enumerate(phases)]
+    return Scenario(tasks, blocks, [images.classes[label] for label in order], labels, held_out, disjoint=False)
+
+
+def of_classes(classes: slice, indices: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    found = labels[indices]
+    return indices[(found >= classes.start) & (found < classes.stop)]
+
+
+def held_out_set(classes: slice, held_out: dict[str, np.ndarray], labels: np.ndarray) -> HeldOutSet:
+    return HeldOutSet(classes, {split: of_classes(classes, indices, labels) for split, indices in held_out.items()})
 
 
 def class_blocks(tasks: int | list[int], classes: int) -> list[slice]:

@@ -17,7 +17,8 @@ from torch.optim import Optimizer
 from cl_sweeps.settings import NonNegative, Share
 from cl_sweeps.training.learner import Learner
 from cl_sweeps.training.optimizers import fused_sgd
-from cl_sweeps.training.plan import STREAM, Plan
+from cl_sweeps.training.plan import Plan
+from cl_sweeps.training.row import STREAM
 from cl_sweeps.training.step import Step
 from cl_sweeps.training.strategy import Strategy, Term
 
@@ -36,7 +37,7 @@ class FeatureProjection(Strategy):
         self.momentum = momentum
 
     def build(self, learner: Learner) -> None:
-        self.teacher = learner.network.frozen_copy(batch_statistics=False)
+        self.teacher = learner.teacher()
         self.projector = nn.Linear(learner.network.features, learner.network.features)
 
     def begin_task(self, learner: Learner) -> None:
@@ -67,6 +68,3 @@ class FeatureProjection(Strategy):
         new = torch.cat([step.forward(*batches).features for batches in passes])
         old = step.forward(*names, network=self.teacher).features
         return (self.projector(new) - old).norm(dim=1).mean() / new.shape[1] ** 0.5
-
-    def end_task(self, learner: Learner) -> None:
-        self.teacher.load_state_dict(learner.network.state_dict())

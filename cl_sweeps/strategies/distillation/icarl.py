@@ -15,22 +15,22 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cl_sweeps.settings import NonNegative
-from cl_sweeps.strategies.shared.requirements import require_disjoint_tasks
 from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.needs import Needs
 from cl_sweeps.training.step import Step
 from cl_sweeps.training.strategy import Strategy, Term
 
 
 class SigmoidDistillation(Strategy):
     capturable = True
+    needs = Needs(disjoint_tasks=True)
 
     def __init__(self, weight: NonNegative) -> None:
         super().__init__()
         self.weight = weight
 
     def build(self, learner: Learner) -> None:
-        require_disjoint_tasks(learner)
-        self.teacher = learner.network.frozen_copy(batch_statistics=False)
+        self.teacher = learner.teacher()
 
     def terms(self, learner: Learner) -> dict[str, Term]:
         terms = {"ce": Term(self.classification, replaces=True, concurrent=True)}
@@ -45,9 +45,6 @@ class SigmoidDistillation(Strategy):
 
     def distillation(self, step: Step) -> Tensor:
         return binary_loss(step, step.task.past, step.forward(network=self.teacher).logits[:, step.task.past].sigmoid())
-
-    def end_task(self, learner: Learner) -> None:
-        self.teacher.load_state_dict(learner.network.state_dict())
 
 
 def binary_loss(step: Step, columns: slice, targets: Tensor) -> Tensor:

@@ -16,8 +16,8 @@ from torch.nn import functional as F
 
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Positive
-from cl_sweeps.strategies.shared.requirements import require_disjoint_tasks
 from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.needs import Needs
 from cl_sweeps.training.step import Step
 from cl_sweeps.training.strategy import Strategy, Term
 
@@ -31,19 +31,16 @@ class LearningWithoutForgetting(Strategy):
         self.temperature = temperature
         self.seen_only = seen_only
         self.warm_up = warm_up
+        self.needs = Needs(disjoint_tasks=warm_up)
 
     def build(self, learner: Learner) -> None:
-        if self.warm_up:
-            require_disjoint_tasks(learner)
-            if getattr(learner.network.head, "bias", None) is None:
-                raise SettingError(f"strategies.{self.name}.warm_up=true fits a linear head, which this method lacks.")
-        self.teacher = learner.network.frozen_copy(batch_statistics=False)
+        if self.warm_up and getattr(learner.network.head, "bias", None) is None:
+            raise SettingError(f"strategies.{self.name}.warm_up=true fits a linear head, which this method lacks.")
+        self.teacher = learner.teacher()
 
     def begin_task(self, learner: Learner) -> None:
-        if learner.task.number > 1:
-            self.teacher.load_state_dict(learner.network.state_dict())
-            if self.warm_up:
-                fit_new_classes(learner)
+        if self.warm_up and learner.task.number > 1:
+            fit_new_classes(learner)
 
     def terms(self, learner: Learner) -> dict[str, Term]:
         terms = {"ce": Term(self.seen_cross_entropy, replaces=True)} if self.seen_only else {}
@@ -67,9 +64,8 @@ def fit_new_classes(learner: Learner) -> None:
     targets = F.one_hot(learner.labels[task.train] - task.current.start, len(bias))
     for epoch in range(settings.epochs):
         order = learner.random("warm_up", epoch).permutation(len(features))
-        for inputs, target in zip(
-            *(part[order].split(settings.batch_size) for part in (features, targets)), strict=True
-        ):
+        batches = features[order].split(settings.batch_size), targets[order].split(settings.batch_size)
+        for inputs, target in zip(*batches, strict=True):
             error = F.linear(inputs, weight, bias).softmax(dim=1) - target
             weight.addmm_(error.T, inputs, alpha=-settings.lr / len(inputs))
             bias.sub_(error.mean(dim=0), alpha=settings.lr)

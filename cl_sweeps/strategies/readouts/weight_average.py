@@ -10,22 +10,21 @@ from torch import Tensor
 
 from cl_sweeps.backbones.network import Network
 from cl_sweeps.settings import NonNegative, Positive
-from cl_sweeps.strategies.readouts.nearest_mean import mean_scores, memory_means
-from cl_sweeps.strategies.shared.requirements import require_memory
+from cl_sweeps.strategies.readouts.nearest_mean import ClassMeanReadout
+from cl_sweeps.training.evaluation import Readout
 from cl_sweeps.training.learner import Learner
-from cl_sweeps.training.plan import Plan
+from cl_sweeps.training.needs import Needs
 from cl_sweeps.training.step import Step
-from cl_sweeps.training.strategy import Readout, Strategy
 
 
 def floats(network: Network) -> list[Tensor]:
     return [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
 
 
-class WeightAverage(Strategy):
-    capturable = True
+class WeightAverage(ClassMeanReadout):
+    needs = Needs(class_mean_readouts=("average_mean",))
+    transient = ("rate", "pairs")
     mass: Tensor  # the summed weight of the steps in `total`
-    means: Tensor
 
     def __init__(self, horizon: NonNegative, scale: Positive) -> None:
         super().__init__()
@@ -33,17 +32,15 @@ class WeightAverage(Strategy):
         self.scale = scale
 
     def build(self, learner: Learner) -> None:
-        if learner.settings.readout == "average_mean":
-            require_memory(learner, "it predicts by the class means of the stored images")
+        super().build(learner)
         self.total = learner.network.frozen_copy(batch_statistics=False)
         self.average = learner.network.frozen_copy(batch_statistics=False)
         torch._foreach_zero_(floats(self.total))
         self.register_buffer("mass", torch.zeros(()))
-        self.register_buffer("means", torch.zeros(learner.network.classes, learner.network.features))
 
-    def plan(self, plan: Plan) -> None:
-        self.rate = 1 / max(1, self.horizon * plan.steps * plan.learner.settings.epochs)
-        self.pairs = floats(self.total), floats(plan.learner.network)
+    def begin_epoch(self, learner: Learner) -> None:
+        self.rate = 1 / max(1, self.horizon * learner.steps_per_epoch * learner.settings.epochs)
+        self.pairs = floats(self.total), floats(learner.network)
 
     def after_step(self, step: Step) -> None:
         torch._foreach_lerp_(*self.pairs, self.rate)
@@ -52,12 +49,11 @@ class WeightAverage(Strategy):
     def prepare_readouts(self, learner: Learner) -> None:
         for average, total in zip(floats(self.average), floats(self.total), strict=True):
             torch.div(total, self.mass, out=average)
-        self.means.copy_(memory_means(learner, self.average))
+        self.update_means(learner, self.average)
 
     def readouts(self) -> dict[str, Readout]:
-        return {
-            "average": lambda step: step.forward(network=self.average).logits,
-            "average_mean": lambda step: mean_scores(
-                step.forward(network=self.average).features, self.means, self.scale
-            ),
-        }
+        readouts: dict[str, Readout] = {"average": lambda step: step.forward(network=self.average).logits}
+        return readouts | ({"average_mean": self.nearest_mean} if self.has_means else {})
+
+    def nearest_mean(self, step: Step) -> Tensor:
+        return self.mean_scores(step.forward(network=self.average).features, self.scale)

@@ -15,7 +15,8 @@ from torch.nn import functional as F
 
 from cl_sweeps.settings import Positive, Probability
 from cl_sweeps.training.learner import Learner
-from cl_sweeps.training.plan import STREAM, Plan
+from cl_sweeps.training.plan import Plan
+from cl_sweeps.training.row import STREAM
 from cl_sweeps.training.step import Step
 from cl_sweeps.training.strategy import Strategy, Term
 
@@ -29,7 +30,7 @@ class CutMix(Strategy):
         self.alpha = alpha
 
     def plan(self, plan: Plan) -> None:
-        rng, sides = plan.random("cutmix"), np.array(plan.learner.shape[:2])
+        rng, sides = plan.random("cutmix"), np.array(plan.bank.shape[:2])
         area = rng.beta(self.alpha, self.alpha, plan.steps) * (rng.random(plan.steps) < self.probability)
         reach = (np.sqrt(area)[:, None] * sides).astype(np.int64) // 2
         centre = rng.integers(sides, size=(plan.steps, 2))
@@ -44,10 +45,10 @@ class CutMix(Strategy):
     def loss(self, step: Step) -> Tensor:
         batch, partner = step.batch(STREAM), step["cutmix.partner"]
         top, left, bottom, right = step["cutmix.box"]
-        rows, columns = (torch.arange(side, device=partner.device) for side in batch.images.shape[2:])
+        rows, columns = (torch.arange(side, device=partner.device) for side in batch.inputs.shape[2:])
         box = ((rows >= top) & (rows < bottom))[:, None] & (columns >= left) & (columns < right)
-        mixed = torch.where(box, batch.images[partner], batch.images)
-        step.define("cutmix", mixed.contiguous(memory_format=torch.channels_last), batch.labels)
+        mixed = torch.where(box, batch.inputs[partner], batch.inputs)
+        step.define("cutmix", mixed.contiguous(memory_format=torch.channels_last), batch.labels, normalised=True)
         logits = step.forward("cutmix").logits
         own, pasted = (F.cross_entropy(logits, labels) for labels in (batch.labels, batch.labels[partner]))
         return own.lerp(pasted, box.float().mean())

@@ -51,6 +51,6 @@ class OnlineEwc(Anchored):
         with network.in_mode(training=False):
             for step in learner.steps_over(indices, batch_size=size, augment=learner.random("fisher")):
                 batch = step.batch()
-                self.importance.add_(summed_fisher(network, batch.images, batch.labels), alpha=1 / len(indices))
+                self.importance.add_(summed_fisher(network, batch.inputs, batch.labels), alpha=1 / len(indices))
         if self.cap and learner.settings.optimizer.name == "sgd":
             self.importance.clamp_(max=1 / (2 * learner.settings.lr * abs(self.weight)))

@@ -25,9 +25,12 @@ class LogitAdjustment(Strategy):
         super().__init__()
         self.strength = strength
 
+    def build(self, learner: Learner) -> None:
+        self.scenario = learner.scenario
+
     def plan(self, plan: Plan) -> None:
-        labels = plan.learner.scenario.labels[np.concatenate([plan.images_of(name) for name in plan.main])]
-        counts = np.bincount(labels, minlength=plan.learner.network.classes) + 1
+        labels = self.scenario.labels[np.concatenate([plan.images_of(name) for name in plan.main])]
+        counts = np.bincount(labels, minlength=len(self.scenario.classes)) + 1
         plan.add("log_prior", np.tile(self.strength * np.log(counts / counts.max()), (plan.steps, 1)))
 
     def terms(self, learner: Learner) -> dict[str, Term]:

@@ -23,9 +23,9 @@ from torch.nn import functional as F
 from cl_sweeps.memory.clustered import Clustered
 from cl_sweeps.settings import Positive
 from cl_sweeps.strategies.readouts.cosine_head import CosineHead
-from cl_sweeps.strategies.shared.requirements import require_disjoint_tasks, require_policy
 from cl_sweeps.strategies.shared.slot_table import new_slots
 from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.needs import Needs
 from cl_sweeps.training.plan import Plan
 from cl_sweeps.training.step import Step
 from cl_sweeps.training.strategy import Strategy, Term
@@ -42,6 +42,7 @@ def distance_loss(features: Tensor, stored: Tensor, clusters: Tensor, tasks: Ten
 
 class CentroidDistances(Strategy):
     capturable = True
+    needs = Needs(disjoint_tasks=True, task_end_memory="it stores each image's feature when its task ends")
     stored: Tensor  # by slot: h̄, a number for the image's cluster, and the end of its task's columns
     clusters: Tensor
     stops: Tensor
@@ -59,8 +60,6 @@ class CentroidDistances(Strategy):
         learner.network.head = CosineHead(learner.network.features, learner.network.classes, self.scale)
 
     def build(self, learner: Learner) -> None:
-        require_disjoint_tasks(learner)
-        require_policy(learner, "it stores each image's feature when its task ends", streaming=False)
         self.register_buffer("stored", torch.zeros(learner.memory.slots, learner.network.features))
         for name in ("clusters", "stops"):
             self.register_buffer(name, torch.zeros(learner.memory.slots, dtype=torch.int64))

@@ -23,10 +23,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cl_sweeps.settings import NonNegative, Positive, Probability, Share
+from cl_sweeps.training.evaluation import Readout
 from cl_sweeps.training.learner import Learner
-from cl_sweeps.training.plan import STREAM, Plan
+from cl_sweeps.training.plan import Plan
+from cl_sweeps.training.row import STREAM
 from cl_sweeps.training.step import Step
-from cl_sweeps.training.strategy import Readout, Strategy, Term
+from cl_sweeps.training.strategy import Strategy, Term
 
 
 class SemanticMemories(Strategy):

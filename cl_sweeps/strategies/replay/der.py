@@ -1,15 +1,13 @@
-"""DER: dark experience replay (Buzzega et al., NeurIPS 2020), as in Mammoth. With `LabelledReplay` it is DER++.
+"""DER and DER++: dark experience replay (Buzzega et al., NeurIPS 2020), as in Mammoth. With two draws, D and D':
 
-    L = CE(f(x), y) + weight·MSE(f(D), z_D)
+    L = CE(f(x), y) + α·MSE(f(D), z_D) + β·CE(f(D'), y_D')
 
-z is all of an image's logits, from the step that stored it. A memory policy that fills at task ends has no such step,
-so there z comes from one training-like pass at the end of the task, as in X-DER.
+`DarkExperience` is the second term, and DER. z is all of an image's logits, from the step that stored it. A memory
+policy that fills at task ends has no such step, so there z comes from one training-like pass at the end of the task, as
+in X-DER.
 
-Replay in a pass and a cross-entropy of its own, as in DER++, BFP and ER-ACE. From task `from_task`:
-
-    L = weight·CE(f(D), y_D)
-
-ER instead joins the draw to the stream batch, which BatchNorm makes a different method.
+`LabelledReplay` is the third term, from task `from_task`, which makes it DER++. BFP and ER-ACE use it too. The draw has
+a pass of its own; ER instead joins it to the stream batch, which BatchNorm makes a different method.
 """
 
 from torch import Tensor
@@ -24,6 +22,8 @@ from cl_sweeps.training.strategy import Strategy, Term
 
 
 class DarkExperience(Strategy):
+    """Replay of stored logits. `weight` is α."""
+
     capturable = True
 
     def __init__(self, weight: NonNegative) -> None:
@@ -53,6 +53,8 @@ class DarkExperience(Strategy):
 
 
 class LabelledReplay(Strategy):
+    """Replay of labels. `weight` is β."""
+
     capturable = True
 
     def __init__(self, weight: NonNegative, from_task: Count) -> None:
@@ -64,11 +66,9 @@ class LabelledReplay(Strategy):
         plan.draw("replay")
 
     def terms(self, learner: Learner) -> dict[str, Term]:
-        return (
-            {"replay_ce": Term(self.loss, self.weight, concurrent=True)}
-            if learner.task.number >= self.from_task
-            else {}
-        )
+        if learner.task.number < self.from_task:
+            return {}
+        return {"replay_ce": Term(self.loss, self.weight, concurrent=True)}
 
     def loss(self, step: Step) -> Tensor:
         output = step.forward("replay")

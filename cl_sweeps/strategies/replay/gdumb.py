@@ -1,8 +1,9 @@
 """GDumb (Prabhu, Torr and Dokania, ECCV 2020): the stream only fills the memory, and a fresh network learns from that.
 
-Each image of a task is offered once. `epochs` counts passes over the memory. The first runs at a tenth of `lr`. Then
-the rate follows half a cosine from `lr` towards `floor`·`lr`, once per epoch, restarting after 1, 2, 4, ... epochs.
-So a run ends with a whole period when `epochs` is a power of 2.
+Each image of a task is offered once. `memory_epochs` counts passes over the memory, and arrives as `settings.epochs`.
+The first runs at a tenth of `lr`. Then the rate follows half a cosine from `lr` towards `floor`·`lr`, once per pass,
+restarting after 1, 2, 4, ... passes. So a run ends with a whole period when `memory_epochs` is a power of 2.
+`optimizer.schedule=cosine` takes the place of all that.
 
 Departures from Mammoth: the memory is the paper's greedy balanced one, not the reservoir, and a network is trained
 after every task, not only the last, so that each row of the accuracy matrix means something.
@@ -12,10 +13,9 @@ import math
 
 import numpy as np
 
-from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Probability
-from cl_sweeps.strategies.shared.requirements import require_memory, require_policy
 from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.needs import Needs
 from cl_sweeps.training.plan import Plan
 from cl_sweeps.training.strategy import Strategy
 
@@ -30,16 +30,17 @@ def warm_restarts(epoch: int, floor: float) -> float:
 
 class GDumb(Strategy):
     capturable = True
+    needs = Needs(
+        memory="it trains on the memory alone",
+        streaming_memory="it must fill the memory before it trains",
+        fresh_optimizer="each task trains a fresh network",
+    )
 
     def __init__(self, floor: Probability) -> None:
         super().__init__()
         self.floor = floor
 
     def build(self, learner: Learner) -> None:
-        require_memory(learner, "it trains on the memory alone")
-        require_policy(learner, "it must fill the memory before it trains", streaming=True)
-        if not learner.settings.optimizer.restart:
-            raise SettingError("GDumb needs optimizer.restart=true: each task trains a fresh network.")
         learner.memory.follows_training = False
 
     def begin_task(self, learner: Learner) -> None:
@@ -51,4 +52,5 @@ class GDumb(Strategy):
         return learner.memory.items
 
     def plan(self, plan: Plan) -> None:
-        plan.columns["lr"] *= warm_restarts(plan.epoch, self.floor)
+        if plan.settings.optimizer.schedule == "constant":
+            plan.rates *= warm_restarts(plan.epoch, self.floor)

@@ -18,8 +18,8 @@ from torch import Tensor
 
 from cl_sweeps.settings import NonNegative
 from cl_sweeps.strategies.shared.flat import batch_gradient, read_gradient, write_gradient
-from cl_sweeps.strategies.shared.requirements import require_policy
 from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.needs import Needs
 from cl_sweeps.training.plan import Plan
 from cl_sweeps.training.step import Step
 from cl_sweeps.training.strategy import Strategy
@@ -50,16 +50,18 @@ def project(gradient: Tensor, rows: Tensor, margin: float) -> Tensor:
 
 
 class Gem(Strategy):
+    needs = Needs(task_end_memory="it passes the same stored images at every step of a task")
+
     def __init__(self, margin: NonNegative) -> None:
         super().__init__()
         self.margin = margin
 
     def build(self, learner: Learner) -> None:
-        require_policy(learner, "it passes the same stored images at every step of a task", streaming=False)
+        self.scenario = learner.scenario
 
     def plan(self, plan: Plan) -> None:
-        items = plan.learner.memory.items
-        for task in plan.learner.scenario.tasks[: plan.task.number - 1]:
+        items = plan.memory.items
+        for task in self.scenario.tasks[: plan.task.number - 1]:
             if len(stored := items[np.isin(items, task.train)]):
                 plan.add_batch(f"task{task.number}", np.tile(stored, (plan.steps, 1)))
 

@@ -6,7 +6,8 @@ A neural process replaces the classifier. For a batch S with context R ⊂ S, an
     L = E(x) + E(D) + global_drift·Σ_{j<t} KL(q_G(D) ‖ G_j) + task_drift·Σ_{j<t, j in D} KL(q_j(D) ‖ Q_j)
 
 R is the first row of each class, topped up at random to a quarter of `batch_size`. G_j and Q_j are q_G and q_j as task
-j ended, averaged over its batches, each joined with a draw. The rate rises from 1e-5 over the first half of each task.
+j ended, averaged over its batches, each joined with a draw. The rate rises from 1e-5 over the first half of each task,
+unless `optimizer.warmup` is set.
 To predict, the whole memory is the context: of the tasks' latents, the one with the lowest mean entropy gives its mean
 logits. They are sampled once per evaluation, so a saved model is deterministic.
 
@@ -27,11 +28,13 @@ from torch.nn import functional as F
 
 from cl_sweeps.settings import Share
 from cl_sweeps.strategies.replay.npcl_head import HEADS, Gaussian, NeuralProcess
-from cl_sweeps.strategies.shared.requirements import require_disjoint_tasks, require_memory
+from cl_sweeps.training.evaluation import Readout
 from cl_sweeps.training.learner import Learner
-from cl_sweeps.training.plan import STREAM, Plan
+from cl_sweeps.training.needs import Needs
+from cl_sweeps.training.plan import Plan
+from cl_sweeps.training.row import STREAM
 from cl_sweeps.training.step import Step
-from cl_sweeps.training.strategy import Readout, Strategy, Term
+from cl_sweeps.training.strategy import Strategy, Term
 
 FIRST_RATE = 1e-5
 
@@ -51,6 +54,7 @@ def least_uncertain(logits: Tensor) -> Tensor:
 
 class Npcl(Strategy):
     replaces_head = True
+    needs = Needs(disjoint_tasks=True, memory="it predicts with the memory as its context")
     remembered: Tensor  # (tasks, G or Q, mean or standard deviation, width)
     context: Tensor  # (keys or values, slots, width), of which the first `counts.sum()` slots are in use
     samples: Tensor  # (tasks, passes, width)
@@ -74,8 +78,7 @@ class Npcl(Strategy):
         self.drift_weights = {"global_drift": global_drift, "task_drift": task_drift}
 
     def build(self, learner: Learner) -> None:
-        require_disjoint_tasks(learner)
-        require_memory(learner, "it predicts with the memory as its context")
+        self.context_size = math.ceil(learner.settings.batch_size / 4)
         blocks = [task.current for task in learner.scenario.tasks]
         self.process = NeuralProcess(learner.network.features, blocks, self.width)
         self.register_buffer("remembered", torch.ones(len(blocks), 2, 2, self.width))
@@ -85,8 +88,9 @@ class Npcl(Strategy):
 
     def plan(self, plan: Plan) -> None:
         plan.draw("replay")
-        progress = (plan.epoch + np.arange(plan.steps) / plan.steps) / plan.learner.settings.epochs
-        plan.columns["lr"] = FIRST_RATE + (plan.columns["lr"] - FIRST_RATE) * np.minimum(2 * progress, 1)
+        if not plan.settings.optimizer.warmup:
+            progress = (plan.epoch + np.arange(plan.steps) / plan.steps) / plan.settings.epochs
+            plan.rates = FIRST_RATE + (plan.rates - FIRST_RATE) * np.minimum(2 * progress, 1)
 
     def terms(self, learner: Learner) -> dict[str, Term]:
         weights = {"ce": 1.0, **self.kl_weights}
@@ -102,7 +106,7 @@ class Npcl(Strategy):
     def losses(self, step: Step, name: str) -> dict[str, Tensor]:
         output, process = step.forward(name), self.process
         features, labels = output.features, output.labels
-        rows = choose_context(labels, math.ceil(step.learner.settings.batch_size / 4))
+        rows = choose_context(labels, self.context_size)
         context = features[rows], labels[rows]
         if name == STREAM:
             features, labels = torch.cat([context[0], features]), torch.cat([context[1], labels])

@@ -16,10 +16,11 @@ from torch import Tensor, nn
 
 from cl_sweeps.settings import Positive
 from cl_sweeps.strategies.shared.contrastive import supervised_contrastive
-from cl_sweeps.strategies.shared.requirements import require_memory
-from cl_sweeps.strategies.shared.strong_augment import apply_views, draw_views, plan_strong_views, strong_views
+from cl_sweeps.strategies.shared.strong_augment import apply_views, draw_views, pixels, plan_strong_views, strong_views
 from cl_sweeps.training.learner import Learner
-from cl_sweeps.training.plan import STREAM, Plan
+from cl_sweeps.training.needs import Needs
+from cl_sweeps.training.plan import Plan
+from cl_sweeps.training.row import STREAM
 from cl_sweeps.training.step import EmptyBatch, Step
 from cl_sweeps.training.strategy import Strategy, Term
 
@@ -30,6 +31,7 @@ REVIEW_SCALE = 0.1
 class ContrastiveReplay(Strategy):
     capturable = True
     replaces_head = True
+    needs = Needs(memory="it predicts by the means of the stored images")
 
     def __init__(self, temperature: Positive, review: bool) -> None:
         super().__init__()
@@ -37,7 +39,7 @@ class ContrastiveReplay(Strategy):
         self.review = review
 
     def build(self, learner: Learner) -> None:
-        require_memory(learner, "it predicts by the means of the stored images")
+        self.streaming = learner.memory.streaming
         width = learner.network.features
         self.head = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, EMBEDDING))
 
@@ -51,26 +53,26 @@ class ContrastiveReplay(Strategy):
         return {"ce": Term(self.loss, 0, replaces=True), "contrastive": Term(self.loss)}
 
     def loss(self, step: Step) -> Tensor:
-        if step.learner.memory.streaming and not step.has("plain_replay"):
+        if self.streaming and not step.has("plain_replay"):
             raise EmptyBatch
-        return self.contrast(step, strong_views(step, "scr.views", torch.cat([step.raw(name) for name in step.main])))
+        images = torch.cat([pixels(step, name) for name in step.main])
+        return self.contrast(step, strong_views(step, "scr.views", images))
 
     def contrast(self, step: Step, strong: Tensor) -> Tensor:
         """The loss of a step's main batch and its strong views."""
         plain = step.forward()
-        step.define("scr.strong", strong, plain.labels)
+        step.define("scr.strong", strong, plain.labels, normalised=True)
         features = torch.cat([plain.features, step.forward("scr.strong").features])
         return supervised_contrastive(self.head(features), plain.labels.repeat(2), self.temperature)
 
     def end_task(self, learner: Learner) -> None:
-        optimizer, size, rng = learner.optimizer, learner.settings.replay_size, learner.random("review")
-        if not self.review or optimizer is None or size is None:
+        size, rng = learner.settings.replay_size, learner.random("review")
+        if not self.review or size is None:
             return
         items = rng.permutation(learner.memory.items)
         for step in learner.steps_over(items[: len(items) // size * size], batch_size=size):
-            images = step.raw(STREAM)
+            images = pixels(step, STREAM)
             drawn = draw_views(size, images.shape[2], images.shape[3], rng, flip=learner.settings.transform.flip)
             views = torch.from_numpy(drawn).to(images)
-            (REVIEW_SCALE * self.contrast(step, learner.augmenter.normalise(apply_views(images, views)))).backward()
-            optimizer.step()
-            optimizer.zero_grad()
+            (REVIEW_SCALE * self.contrast(step, learner.bank.normaliser(apply_views(images, views)))).backward()
+            learner.step_optimizer()

@@ -7,14 +7,14 @@ image belongs to an earlier class. Replay starts in task 2, since before that th
 from torch import Tensor
 
 from cl_sweeps.settings import Probability
-from cl_sweeps.strategies.shared.strong_augment import plan_strong_views, strong_views
+from cl_sweeps.strategies.shared.strong_augment import pixels, plan_strong_views, strong_views
 from cl_sweeps.training.plan import Plan
 from cl_sweeps.training.step import Step
 from cl_sweeps.training.strategy import Strategy
 
 
 def distort(step: Step, name: str) -> Tensor:
-    return strong_views(step, f"{name}.strong", step.raw(name))
+    return strong_views(step, f"{name}.strong", pixels(step, name))
 
 
 class StrongReplay(Strategy):
@@ -27,7 +27,7 @@ class StrongReplay(Strategy):
     def plan(self, plan: Plan) -> None:
         if plan.task.number == 1:
             return
-        size = plan.learner.settings.replay_size or 0
+        size = plan.settings.replay_size or 0
         if strong := round(self.strong_share * size):
             plan.draw("strong_replay", strong, augment=distort)
             plan_strong_views(plan, "strong_replay.strong", strong)

@@ -1,34 +1,25 @@
-"""X-DER's stored logits (Boschini et al., TPAMI 2022), as in classic Mammoth: DER's term, with revised targets.
+"""X-DER (Boschini et al., TPAMI 2022), as in classic Mammoth. Its loss is the sum of four strategies' terms.
+
+    SeparatedSoftmax:  CE(f(x) on the current task's columns, y) + replay_weight·CE(f(D) on earlier columns, y_D)
+    LogitRewriting:    weight·MSE(f(D'), z_D'),    DER's term, with targets z that are revised
+    FutureHeads:       weight·mean over future tasks of SupCon(that task's logits, y),    until the last task
+    LogitMargins:      weight·(L_past + L_future)
 
     cap(v, g) = v·attenuation·g / max(v) if max(v) > g, otherwise v;    g is the image's stored true-class logit
-
-An image is stored at the end of its task, with its past columns capped. On its n-th replay in a later task, with
-probability 1/n, its current and future columns are replaced by the network's, capped. At the end of that task they
-are replaced once more.
-
-X-DER's two cross-entropies (Boschini et al., TPAMI 2022), as in classic Mammoth.
-
-    L = CE(f(x) on the current task's columns, y) + replay_weight·CE(f(D) on earlier tasks' columns, y_D)
-
-So the memory must hold earlier tasks only.
-
-X-DER's preparation of future heads (Boschini et al., TPAMI 2022), as in classic Mammoth. Until the last task:
-
-    L = weight·mean over future tasks of SupCon(that task's logits, y)
-
-The rows are `views` strong views of each image in the stream batch and in a draw of `draw_size`. They make one pass,
-which leaves BatchNorm's running statistics alone.
-
-Departure: the views are those of `strong_augment`, which follows torchvision where the authors use Kornia.
-
-X-DER's constraints on past and future logits (Boschini et al., TPAMI 2022), as in classic Mammoth.
-
-    L_past = mean⁺( stopgrad(max p[past]) + margin − max p[current] )           p: the softmax over seen columns
+    L_past = mean⁺( stopgrad(max p[past]) + margin − max p[current] );    p is the softmax over seen columns
     L_future = mean⁺( max f[future] + margin − max f[the row's own task] )
-    L = weight·(L_past + L_future)
+
+The memory must hold earlier tasks only. An image is stored at the end of its task, with its past columns capped. On
+its n-th replay in a later task, with probability 1/n, its current and future columns are replaced by the network's,
+capped. At the end of that task they are replaced once more.
+
+SupCon's rows are `views` strong views of each image in the stream batch and in a draw of `draw_size`. They make one
+pass, which leaves BatchNorm's running statistics alone.
 
 mean⁺ averages the positive entries, and is 0 if there are none. L_past covers the stream batch; L_future also covers
-X-DER's two draws, each stored image once.
+D and D', each stored image once.
+
+Departure: the views are those of `strong_augment`, which follows torchvision where the authors use Kornia.
 """
 
 from functools import partial
@@ -40,18 +31,21 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cl_sweeps.backbones.network import repeated_statistics
+from cl_sweeps.data.scenarios.scenario import Task
 from cl_sweeps.settings import Count, NonNegative, Positive, Probability
 from cl_sweeps.strategies.replay.der import DarkExperience
 from cl_sweeps.strategies.shared.contrastive import supervised_contrastive
-from cl_sweeps.strategies.shared.requirements import require_disjoint_tasks, require_policy
 from cl_sweeps.strategies.shared.slot_table import SlotTable, training_logits
-from cl_sweeps.strategies.shared.strong_augment import plan_strong_views, strong_views
+from cl_sweeps.strategies.shared.strong_augment import pixels, plan_strong_views, strong_views
 from cl_sweeps.training.learner import Learner
-from cl_sweeps.training.plan import STREAM, Plan
+from cl_sweeps.training.needs import Needs
+from cl_sweeps.training.plan import Plan
+from cl_sweeps.training.row import STREAM
 from cl_sweeps.training.step import Step
 from cl_sweeps.training.strategy import Strategy, Term
 
-DRAWS = ("logits", "replay")
+DRAWS = ("logits", "replay")  # D' and D
+CONTRASTED = ("contrast", STREAM)
 
 
 def replayed(step: Step) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -63,6 +57,8 @@ def replayed(step: Step) -> tuple[Tensor, Tensor, Tensor, Tensor]:
 
 
 class LogitRewriting(DarkExperience):
+    """Stored logits that take in what later tasks teach."""
+
     def __init__(self, weight: NonNegative, attenuation: Probability) -> None:
         super().__init__(weight)
         self.attenuation = attenuation
@@ -86,7 +82,7 @@ class LogitRewriting(DarkExperience):
         if "replay_logits" not in step.losses:
             return
         slots, fresh, labels, first = replayed(step)
-        spare = step.learner.memory.slots
+        spare = self.logits.spare
         replays = self.replays[slots] + 1
         self.replays[torch.where(first, slots, spare)] = replays
         chosen = first & (step["rewrite"] * replays < 1)
@@ -116,17 +112,17 @@ class LogitRewriting(DarkExperience):
 
 
 class SeparatedSoftmax(Strategy):
+    """One cross-entropy for the current task's columns, and one for the earlier tasks'."""
+
     capturable = True
+    needs = Needs(
+        disjoint_tasks=True,
+        task_end_memory="it replays earlier tasks only, and that policy also stores the current one",
+    )
 
     def __init__(self, replay_weight: NonNegative) -> None:
         super().__init__()
         self.replay_weight = replay_weight
-
-    def build(self, learner: Learner) -> None:
-        require_disjoint_tasks(learner)
-        require_policy(
-            learner, "it replays earlier tasks only, and that policy also stores the current one", streaming=False
-        )
 
     def plan(self, plan: Plan) -> None:
         plan.draw("replay")
@@ -143,11 +139,11 @@ class SeparatedSoftmax(Strategy):
         return F.cross_entropy(output.logits[:, columns], output.labels - columns.start)
 
 
-SOURCES = ("contrast", STREAM)
-
-
 class FutureHeads(Strategy):
+    """Contrastive preparation of the columns of the tasks to come."""
+
     capturable = True
+    needs = Needs(disjoint_tasks=True)
 
     def __init__(
         self, weight: NonNegative, temperature: Positive, views: Annotated[int, Field(ge=2, le=16)], draw_size: Count
@@ -159,25 +155,29 @@ class FutureHeads(Strategy):
         self.draw_size = draw_size
 
     def build(self, learner: Learner) -> None:
-        require_disjoint_tasks(learner)
+        self.blocks = learner.scenario.blocks
+
+    def has_future(self, task: Task) -> bool:
+        return task.seen.stop < self.blocks[-1].stop
 
     def plan(self, plan: Plan) -> None:
-        if self.terms(plan.learner):
+        if self.has_future(plan.task):
             plan.draw("contrast", self.draw_size, augment=False)
-            images = sum(plan.columns[f"{name}.index"].shape[1] for name in SOURCES)
+            images = sum(plan.columns[f"{name}.index"].shape[1] for name in CONTRASTED)
             plan_strong_views(plan, "contrast.strong", images * self.views)
 
     def terms(self, learner: Learner) -> dict[str, Term]:
-        has_future = learner.task.seen.stop < learner.network.classes
-        return {"future_contrast": Term(self.loss, self.weight, concurrent=True)} if has_future else {}
+        if not self.has_future(learner.task):
+            return {}
+        return {"future_contrast": Term(self.loss, self.weight, concurrent=True)}
 
     def loss(self, step: Step) -> Tensor:
-        images = torch.cat([step.raw(name) for name in SOURCES]).repeat(self.views, 1, 1, 1)
-        labels = step.batch(*SOURCES).labels.repeat(self.views)
-        step.define("contrast_views", strong_views(step, "contrast.strong", images), labels)
+        images = torch.cat([pixels(step, name) for name in CONTRASTED]).repeat(self.views, 1, 1, 1)
+        labels = step.batch(*CONTRASTED).labels.repeat(self.views)
+        step.define("contrast_views", strong_views(step, "contrast.strong", images), labels, normalised=True)
         with repeated_statistics(step.network, 0):
             logits = step.forward("contrast_views").logits
-        heads = [logits[:, block] for block in step.learner.scenario.blocks[step.task.number :]]
+        heads = [logits[:, block] for block in self.blocks[step.task.number :]]
         widest = max(head.shape[1] for head in heads)  # padding with zeros changes no similarity
         padded = torch.stack([F.pad(head, (0, widest - head.shape[1])) for head in heads])
         return supervised_contrastive(padded, labels, self.temperature)
@@ -188,7 +188,10 @@ def positive_mean(values: Tensor) -> Tensor:
 
 
 class LogitMargins(Strategy):
+    """Constraints that keep past and future logits below those of an image's own task."""
+
     capturable = True
+    needs = Needs(disjoint_tasks=True)
     task_of: Tensor  # each column's
 
     def __init__(self, weight: NonNegative, margin: NonNegative) -> None:
@@ -197,7 +200,6 @@ class LogitMargins(Strategy):
         self.margin = margin
 
     def build(self, learner: Learner) -> None:
-        require_disjoint_tasks(learner)
         sizes = torch.tensor([block.stop - block.start for block in learner.scenario.blocks])
         self.register_buffer("task_of", torch.repeat_interleave(sizes))
 

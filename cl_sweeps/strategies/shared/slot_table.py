@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from cl_sweeps.backbones.network import repeated_statistics
-from cl_sweeps.memory import Memory
+from cl_sweeps.memory.base import Memory
 from cl_sweeps.training.learner import Learner
 
 
@@ -18,6 +18,7 @@ class SlotTable(nn.Module):
 
     def __init__(self, memory: Memory, *shape: int) -> None:
         super().__init__()
+        self.spare = memory.slots
         self.register_buffer("rows", torch.zeros(memory.slots + 1, *shape))
 
     def __getitem__(self, slots: Tensor) -> Tensor:

@@ -26,14 +26,19 @@ NUMBERS = 9  # per view: top, left, height, width, flip, brightness, contrast, s
 
 def plan_strong_views(plan: Plan, name: str, count: int) -> None:
     """Plan up to `count` views per step, for `strong_views` to read under the same name."""
-    height, width, _ = plan.learner.shape
-    views = draw_views(plan.steps * count, height, width, plan.random(name), flip=plan.learner.settings.transform.flip)
+    height, width, _ = plan.bank.shape
+    views = draw_views(plan.steps * count, height, width, plan.random(name), flip=plan.settings.transform.flip)
     plan.add(name, views.reshape(plan.steps, -1))
 
 
+def pixels(step: Step, name: str) -> Tensor:
+    """`step.raw` as a plain tensor, and with no rows for an empty draw."""
+    return step.bank.raw(step[f"{name}.index"])
+
+
 def strong_views(step: Step, name: str, images: Tensor) -> Tensor:
-    """One normalised view of each (C, H, W) image in [0, 1], such as those of `step.raw`."""
-    return step.learner.augmenter.normalise(apply_views(images, step[name].view(-1, NUMBERS)[: len(images)]))
+    """One normalised view of each (C, H, W) image in [0, 1], such as those of `pixels`."""
+    return step.bank.normaliser(apply_views(images, step[name].view(-1, NUMBERS)[: len(images)]))
 
 
 def draw_views(count: int, height: int, width: int, rng: np.random.Generator, *, flip: bool) -> np.ndarray:

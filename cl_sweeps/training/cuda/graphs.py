@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from cl_sweeps.training.plan import Shape
+from cl_sweeps.training.row import Shape
 from cl_sweeps.training.update import Update
 
 # All graphs of a stream share one memory pool, since no tensor made in a step outlives it. A pool per task would be

@@ -94,7 +94,9 @@ def test_gcil_follows_its_rules(weighting):
         so_far = np.bincount(made.labels[np.concatenate([t.train for t in made.tasks[: task.number]])], minlength=100)
         assert len(task.train) == 1000 or (len(task.train) < 1000 and so_far[list(present)].max() == 500)
         seen, appearances = seen | present, appearances + len(present)
-        assert task.test_sets == [earlier.seen for earlier in made.tasks[: task.number]]
+        assert [test_set.classes for test_set in task.test_sets] == [
+            earlier.seen for earlier in made.tasks[: task.number]
+        ]
     assert appearances > len(seen)
 
 

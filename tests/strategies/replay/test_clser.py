@@ -56,7 +56,8 @@ def test_the_stable_copy_predicts_with_statistics_of_its_own(tiny, setting):
     norm = stable.first[1]
     assert norm.num_batches_tracked == loop.progress.steps
     assert not torch.equal(norm.running_mean, learner.network.first[1].running_mean)
-    (step,) = learner.steps_over(evaluation.indices)
+    with learner.reading_any_image():
+        (step,) = learner.steps_over(evaluation.indices)
     with stable.in_mode(training=False):
         np.testing.assert_allclose(evaluation.logits["stable"], stable(step.batch().images), atol=1e-5)
 

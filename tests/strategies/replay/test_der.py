@@ -32,6 +32,7 @@ def test_a_slot_keeps_its_images_logits_from_before_the_update(tiny):
     torch.testing.assert_close(rows[:16], logits)
     assert not rows[16:].any()
 
+    learner.make_plan(0).timeline.advance(learner.steps_per_epoch)
     before, step = rows.clone(), planned_step(learner)
     logits = copy.deepcopy(learner.network)(step.batch("stream").images)
     take_step(step)

@@ -75,7 +75,8 @@ def test_prediction_trusts_the_least_uncertain_task(inside):
     strategy, items = inside.strategy["npcl"], inside.memory.items
     inside.call("prepare_readouts")
     context = inside.features(items), inside.labels[items]
-    step = next(inside.eval().steps_over(inside.scenario.held_out["test"]))
+    with inside.reading_any_image():
+        step = next(inside.eval().steps_over(inside.scenario.held_out["test"]))
     features = step.forward().features
     by_task = [
         plain_logits(strategy.process, features, *context, q.mean.expand(len(features), -1))

@@ -14,8 +14,8 @@ def test_the_loss_contrasts_two_separate_views_of_stream_and_draw(tiny):
     learner = learner_inside(2, *tiny, "precision=fp32", "method=scr", "replay_size=5")
     step, network = planned_step(learner), copy.deepcopy(learner.network)
     indices = torch.cat([step["plain_replay.index"], step["stream.index"]])
-    images, labels = learner.pixels[indices].permute(0, 3, 1, 2) / 255, learner.labels[indices].tolist() * 2
-    views = learner.augmenter.normalise(images), strong_views(step, "scr.views", images)
+    images, labels = learner.bank.pixels[indices].permute(0, 3, 1, 2) / 255, learner.labels[indices].tolist() * 2
+    views = learner.bank.normaliser(images), strong_views(step, "scr.views", images)
     e = F.normalize(learner.strategy["scr"].head(torch.cat([network.second(network.first(view)) for view in views])))
     expected = 0
     for i in range(42):

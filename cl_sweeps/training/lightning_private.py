@@ -1,0 +1,23 @@
+"""All that the task loop needs of Lightning's private fields. They are why its version has an upper bound."""
+
+from typing import Any
+
+
+def leave_signals_alone(trainer: Any) -> None:
+    """Lightning would end the fit at SIGTERM, with status 0. A pre-empted Slurm job must live on, to be requeued."""
+    trainer._signal_connector.register_signal_handlers = lambda: None
+
+
+def load_no_checkpoint(trainer: Any) -> None:
+    """Inside a Slurm job, Lightning would load any `hpc_ckpt_*.ckpt` that lies in its root folder."""
+    trainer._checkpoint_connector._select_ckpt_path = lambda *_, **__: None
+
+
+def set_epochs_done(trainer: Any, epochs: int) -> None:
+    progress = trainer.fit_loop.epoch_progress.current
+    progress.processed = progress.completed = epochs
+
+
+def set_global_step(trainer: Any, steps: int) -> None:
+    """Lightning counts only the steps that go through its wrappers of the optimisers."""
+    trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.total.completed = steps
