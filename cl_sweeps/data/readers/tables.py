@@ -139,6 +139,8 @@ def file_column(file: File, rows: list[Row], sample: list[Row], index: FileIndex
     covers_most = 2 * most * len(rows) > index.count * len(sample)
     if not numbers or not (chosen or has_id or is_list or covers_most):
         return None
+    variety = {number: len(set(column_of(rows, number))) for number in numbers}  # labels recur, and names do not
+    numbers = [number for number in numbers if variety[number] > 0.9 * max(variety.values())]
     if len({tuple(column_of(rows[1:], number)) for number in numbers}) > 1:
         raise SettingError(
             f"{file} has several columns of numbers that could name the images. Head one `image`. {OR_FOLDERS}."
