@@ -32,7 +32,7 @@ def read_collection(tree: Tree, source: Source) -> Images:
 
     labels, splits = labels_and_splits(tree, images, tables, source, in_paths | listed, notes)
     if source.labels is None:
-        refuse_test_folder_in_training(splits, listed)
+        refuse_held_out_in_training(splits, listed)
     splits |= listed
     markers = no_class(labels.values())
     parts: dict[str, Labels] = {"train": {}, "test": {}, "val": {}}
@@ -91,7 +91,9 @@ def labels_and_splits(
     notes.append(f"Labels are read from {table.origin}.")
     in_paths = splits_in_paths(list(table.labels))
     held_out_classes = {table.labels[image] for image, split in in_paths.items() if split != "train"}
-    return table.labels, in_paths if len(held_out_classes) > 1 else {}  # one class's folder may be called `test tube`
+    elsewhere = {label for image, label in table.labels.items() if in_paths.get(image, "train") == "train"}
+    is_a_class = len(held_out_classes) == 1 and not held_out_classes & elsewhere and not problem  # such as `test tube`
+    return table.labels, {} if is_a_class else in_paths
 
 
 def agree(table: Labels, folders: Labels) -> bool:
@@ -151,11 +153,11 @@ def check_unread_tables(tree: Tree, tables: list[Table], folders: Labels, notes:
     notes.append(f"The classes are the folders: {reason}.")
 
 
-def refuse_test_folder_in_training(by_folder: Splits, listed: Splits) -> None:
+def refuse_held_out_in_training(by_folder: Splits, listed: Splits) -> None:
     for image, split in listed.items():
-        if split == "train" and by_folder.get(image) == "test":
+        if split == "train" and by_folder.get(image) in ("test", "val"):
             raise SettingError(
-                f"{image} lies in the test folder but is listed for training, which would leak. Move it, or set "
+                f"{image} lies in a held-out folder but is listed for training, which would leak. Move it, or set "
                 "data.labels= to the list to follow, or to folders."
             )
 

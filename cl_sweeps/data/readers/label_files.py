@@ -88,12 +88,8 @@ def find_tables(tree: Tree, labels: str | None, label_column: str | None) -> lis
             "Give a table or list with a column of their file names."
         )
     if not any(any(table.splits) for table in tables):
-        lists = (
-            [cub]
-            if cub
-            else read([file for file in files[len(chosen) :] if split_of(file.stem) or "split" in fold(file.stem)])
-        )
-        tables += [replace(table, columns={}) for table in lists]
+        lists = [file for file in files[len(chosen) :] if split_of(file.stem) or "split" in fold(file.stem)]
+        tables += [replace(table, columns={}) for table in ([cub] if cub else read(lists))]
     return tables
 
 

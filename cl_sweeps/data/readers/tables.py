@@ -17,7 +17,7 @@ from cl_sweeps.data.readers.names import SPLITS, fold, shared_folders, some, spl
 from cl_sweeps.data.readers.tree import IMAGE, File
 from cl_sweeps.errors import SettingError
 
-SAMPLE = 500  # lines by which the separator and the column of files are chosen
+HEAD, SAMPLE = 50, 500  # the first lines, and lines from all over, choose the separator and the column of files
 FILE_HEADER = re.compile(r"(.*_)?(image|img|file|photo|picture|path|fname)s?_?(name|path|id|file)?s?")
 ID_HEADER = re.compile(r"id|name|id_code")
 COUNTER_HEADER = re.compile(r"|unnamed_0|index|idx|row|no|epoch|step|iter|iteration|batch|task")
@@ -118,30 +118,32 @@ def table_split(file: File, index: FileIndex) -> str | None:
     return split_of(file.stem) or (fold(file.folders[-1]) if in_lists else None)
 
 
-def file_column(file: File, rows: list[Row], sample: list[Row], index: FileIndex, *, chosen: bool) -> int | None:
-    """The column that names the images. Bare numbers do so only if more than their values speaks for it."""
+def file_column(file: File, sample: list[Row], length: int, index: FileIndex, *, chosen: bool) -> int | None:
+    """The column that names the images, from a sample of the table's `length` rows.
+
+    Bare numbers name images only if more than their values speaks for it: a header, a list's name, or their number.
+    """
     named = naming_cells(sample, index)
     most = max(map(weight, named), default=0)
-    if not most:
-        return None
-    numbers = [number for number, cells in enumerate(named) if 2 * weight(cells) > most]
     headers: dict[int, str | None] = {}
-    for number in numbers:
-        row = find_header(rows, number, find_images(column_of(rows, number), index))
-        headers[number] = None if row is None else fold(rows[row][number])
-    if texts := [number for number in numbers if weight(named[number]) > len(named[number])]:
+    for number, cells in enumerate(named):
+        if 2 * weight(cells) > most:
+            row = find_header(sample, number, find_images(column_of(sample, number), index))
+            headers[number] = None if row is None else fold(sample[row][number])
+    if texts := [number for number in headers if weight(named[number]) > len(named[number])]:
         return max(texts, key=lambda number: (is_file_header(headers[number] or ""), weight(named[number])))
-    if known := [number for number in numbers if FILE_HEADER.fullmatch(headers[number] or "")]:
+    if known := [number for number, header in headers.items() if FILE_HEADER.fullmatch(header or "")]:
         return known[0]
-    numbers = [n for n in numbers if (header := headers[n]) is None or not COUNTER_HEADER.fullmatch(header)]
-    has_id = any(ID_HEADER.fullmatch(headers[number] or "") for number in numbers)
-    is_list = 2 * most > len(sample) and table_split(file, index)
-    covers_most = 2 * most * len(rows) > index.count * len(sample)
-    if not numbers or not (chosen or has_id or is_list or covers_most):
+
+    numbers = [number for number, header in headers.items() if header is None or not COUNTER_HEADER.fullmatch(header)]
+    has_id = any(ID_HEADER.fullmatch(header or "") for header in headers.values())
+    is_list = table_split(file, index) and (has_id or 2 * most > len(sample))
+    covers_most = 2 * most * length > index.count * len(sample)
+    if not numbers or not (chosen or is_list or covers_most):
         return None
-    variety = {number: len(set(column_of(rows, number))) for number in numbers}  # labels recur, and names do not
+    variety = {number: len(set(column_of(sample, number))) for number in numbers}  # labels recur, and names do not
     numbers = [number for number in numbers if variety[number] > 0.9 * max(variety.values())]
-    if len({tuple(column_of(rows[1:], number)) for number in numbers}) > 1:
+    if len({tuple(column_of(sample[1:], number)) for number in numbers}) > 1:
         raise SettingError(
             f"{file} has several columns of numbers that could name the images. Head one `image`. {OR_FOLDERS}."
         )
@@ -151,24 +153,30 @@ def file_column(file: File, rows: list[Row], sample: list[Row], index: FileIndex
 def read_table(file: File, index: FileIndex, *, chosen: bool = False) -> Table | None:
     """None if the file is not about the images. `chosen` says that `data.labels` names it."""
     lines = read_lines(file)
-    sample = lines[:: 1 + len(lines) // SAMPLE]
+    some_lines = lines[:HEAD] + lines[HEAD :: 1 + len(lines) // SAMPLE]
     try:
-        splitter = best_splitter(sample, index)
+        splitter = best_splitter(some_lines, index)
+        sample = to_rows(some_lines, splitter)
+        number = file_column(file, sample, len(lines), index, chosen=chosen)
+        if number is None:
+            if not chosen:
+                refuse_list_of_other_images(file, sample)
+            return None
         rows = to_rows(lines, splitter)
     except csv.Error as error:  # a cell of over 128 kB
         if chosen or file.suffix != ".txt":
             raise SettingError(f"{file} cannot be read as a table ({error}). Check its quotes. {OR_FOLDERS}.") from None
         return None
-    number = file_column(file, rows, rows[:: 1 + len(rows) // SAMPLE], index, chosen=chosen)
-    if number is None:
-        if not chosen:
-            refuse_list_of_other_images(file, rows)
-        return None
     found = find_images(column_of(rows, number), index)
     count, split = sum(map(bool, found)), table_split(file, index)
     is_prose = file.suffix == ".txt" and 2 * count < min(len(rows), index.count)
-    if not (chosen or split) and (is_prose or max(map(len, rows)) == 1):
+    if not count or (not (chosen or split) and (is_prose or max(map(len, rows)) == 1)):
         return None
+    return to_table(file, rows, number, found, index)
+
+
+def to_table(file: File, rows: list[Row], number: int, found: list[list[File]], index: FileIndex) -> Table:
+    """`found` holds the images that each row's cell in column `number` could name."""
     header_row = find_header(rows, number, found)
     header = [] if header_row is None else rows[header_row]
     start = next(i for i, images in enumerate(found) if images) if header_row is None else header_row + 1
@@ -187,14 +195,14 @@ def read_table(file: File, index: FileIndex, *, chosen: bool = False) -> Table |
         name = header[other].lstrip("# ") if other < len(header) else ""
         if other != number:
             columns[name if name and name not in columns else f"column{other + 1}"] = column_of(kept, other)
-    return Table(str(file), images, columns, [split] * len(images), missing)
+    return Table(str(file), images, columns, [table_split(file, index)] * len(images), missing)
 
 
 def refuse_list_of_other_images(file: File, rows: list[Row]) -> None:
     """A train.txt whose paths are all wrong must not be passed over, as if no split had been given."""
     if not split_of(file.stem) and "label" not in fold(file.stem):
         return
-    if example := next((cell for row in rows[:SAMPLE] for cell in row if IMAGE_IN_TEXT.search(cell)), None):
+    if example := next((cell for row in rows for cell in row if IMAGE_IN_TEXT.search(cell)), None):
         raise SettingError(
             f"{file} lists images, but none that is in data.path (it has {example[:80]!r}). Correct its paths, or set "
             "data.labels= to the file to use, or to folders."

@@ -205,6 +205,24 @@ def test_two_columns_of_numbers_that_could_name_the_images_are_refused(tmp_path)
         load(write(tmp_path, {"a.csv": table}, "{i}.png"))
 
 
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"train.csv": CLEAN}, "lies in a held-out folder but is listed for training"),
+        ({"all.csv": rows(numbers=TRAIN) + rows("{name},cat", TEST)}, "'dog' has no test images"),
+    ],
+)
+def test_a_table_does_not_bring_a_test_folder_into_training(tmp_path, files, message):
+    with pytest.raises(SettingError, match=message):
+        load(write(tmp_path, files, "{split}/{name}"))
+
+
+def test_a_long_table_of_which_few_images_are_there(tmp_path):
+    gone = [f"q{i}.png,cat\n" for i in range(5000)]
+    write(tmp_path, {"a.csv": "file,label\n" + "".join(gone[:3001]) + rows() + "".join(gone[3001:])})
+    assert read(tmp_path) == labelled(EVERY)
+
+
 def test_na_among_numbers_is_no_class(tmp_path):
     write(tmp_path, {"a.csv": rows(labels=["0", "1.0", "NA"] * 4)})
     assert read(tmp_path) == [{i: str(i % 3) for i in EVERY if i % 3 < 2}]
@@ -235,6 +253,7 @@ def test_part_folders_are_no_classes(tmp_path):
         {"some.csv": "file,photographer,species\n" + rows("{i}.png,{third},{label}", TRAIN)},
         {"history.csv": "epoch,loss,best\n" + rows("{i},0.{i},{third}")},
         {"test_results.csv": "file,label\n" + rows("{i}.png,{label}", TEST)},
+        {"names.csv": "id,label\n0,cat\n1,cow\n2,dog\n"},
         {"captions.txt": rows("{i}.png,picture {i} of a {label}"), "blurred.txt": "3.png\n"},
         {"notes.txt": "These are pets.\nSee\n0.png first\nand then\nthe rest.", "classes.txt": "0 cat\n1 dog\n"},
         {"cat/0.txt": "1 0.5 0.5 0.1 0.1", "empty.csv": "", "labels.xlsx": b"\x00\xff"},
