@@ -20,7 +20,7 @@ from platformdirs import user_cache_path
 from cl_sweeps.data import sources
 from cl_sweeps.data.depth import Depth
 from cl_sweeps.data.images import Dataset, Images
-from cl_sweeps.data.levels import histogram, mean_and_deviation
+from cl_sweeps.data.levels import histogram
 from cl_sweeps.errors import SettingError
 from cl_sweeps.files import atomic, read_json, write_json
 from cl_sweeps.settings import Source
@@ -99,8 +99,6 @@ def write(entry: Path, stamp: str, images: Images) -> None:
             np.save(file, array)
     test_end = images.train_count + images.test_count
     training = arrays["pixels"][: images.train_count]
-    counts = histogram(training) if training.dtype == np.uint8 else None
-    mean, std = ([], []) if counts is None else mean_and_deviation(counts)
     fields = {
         "train_count": images.train_count,
         "validation_count": images.validation_count,
@@ -109,9 +107,7 @@ def write(entry: Path, stamp: str, images: Images) -> None:
         "levels": images.depth.levels,
         "digest": digest(arrays, slice(test_end), images.train_count),
         "validation_digest": digest(arrays, slice(test_end, None), 0) if images.validation_count else None,
-        "histogram": [] if counts is None else counts.tolist(),
-        "mean": mean,
-        "std": std,
+        "histogram": histogram(training).tolist() if training.dtype == np.uint8 else [],
     }
     about = {"stamp": stamp, "arrays": list(arrays), "fields": fields, "crc": checksum(arrays, fields)}
     write_json(entry / "about.json", about)

@@ -35,9 +35,7 @@ class Dataset(Images):
 
     digest: str  # of the training and test images, with their labels
     validation_digest: str | None = field(default=None, kw_only=True)  # of the given validation images
-    mean: list[float]  # per channel, over the training images, for pixels in [0, 1]
-    std: list[float]
-    histogram: list[list[int]] = field(default_factory=list, kw_only=True)  # of the training images, if they are bytes
+    histogram: list[list[int]]  # (channels, 256), of the training split; empty if its pixels are not bytes
 
 
 def memory_limit() -> int:

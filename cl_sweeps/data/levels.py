@@ -38,8 +38,6 @@ def measure(dataset: Dataset, held: np.ndarray) -> Prepared:
     """`held` says, for each image of the training split, whether it is held out."""
     pixels, levels, ranges = dataset.pixels, dataset.depth.levels, dataset.depth.ranges
     key = dataset.digest + (dataset.validation_digest or "")
-    if ranges is None and not held.any():
-        return Prepared(pixels, key, list(levels) if levels else None, dataset.mean, dataset.std)
     if ranges is None:
         counts = np.array(dataset.histogram)
     else:

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from cl_sweeps.data.readers.file_index import NUMBER, FileIndex, path_parts
@@ -22,6 +23,7 @@ FILE_HEADER = re.compile(r"(.*_)?(image|img|file|photo|picture|path|fname)s?_?(n
 ID_HEADER = re.compile(r"id|name|id_code")
 COUNTER_HEADER = re.compile(r"|unnamed_0|index|idx|row|no|epoch|step|iter|iteration|batch|task")
 IMAGE_IN_TEXT = re.compile(r"\w\.(jpe?g|png|bmp|tiff?|webp)\b", re.I)
+WORD = re.compile(r'[^\s,;|"/\\]+')
 OR_FOLDERS = "To take the classes from the folders and read no table, set data.labels=folders"
 
 Row = list[str]
@@ -50,6 +52,19 @@ def read_lines(file: File) -> list[str]:
     text = from_bytes(Path(file.path).read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     plain = unicodedata.normalize("NFC", str(text or "")).replace("\ufeff", "").replace("\xa0", " ")
     return [line for line in plain.splitlines(keepends=True) if line.strip()]
+
+
+def sample_lines(lines: list[str], index: FileIndex) -> list[str]:
+    """A table may list far more images than were downloaded, so lines that name one are sought if need be."""
+
+    def names_an_image(line: str) -> bool:
+        words = WORD.findall(line[:300].casefold())
+        return any(index.ending_in([word]) for word in words if not NUMBER.fullmatch(word))
+
+    sample = lines[:HEAD] + lines[HEAD :: 1 + len(lines) // SAMPLE]
+    if any(map(names_an_image, sample)):
+        return sample
+    return sample + list(islice(filter(names_an_image, lines), HEAD))
 
 
 def to_rows(lines: list[str], splitter: Splitter) -> list[Row]:
@@ -153,7 +168,7 @@ def file_column(file: File, sample: list[Row], length: int, index: FileIndex, *,
 def read_table(file: File, index: FileIndex, *, chosen: bool = False) -> Table | None:
     """None if the file is not about the images. `chosen` says that `data.labels` names it."""
     lines = read_lines(file)
-    some_lines = lines[:HEAD] + lines[HEAD :: 1 + len(lines) // SAMPLE]
+    some_lines = sample_lines(lines, index)
     try:
         splitter = best_splitter(some_lines, index)
         sample = to_rows(some_lines, splitter)

@@ -218,7 +218,7 @@ def test_a_table_does_not_bring_a_test_folder_into_training(tmp_path, files, mes
 
 
 def test_a_long_table_of_which_few_images_are_there(tmp_path):
-    gone = [f"q{i}.png,cat\n" for i in range(5000)]
+    gone = [f"q{i}.png,cat\n" for i in range(50_000)]
     write(tmp_path, {"a.csv": "file,label\n" + "".join(gone[:3001]) + rows() + "".join(gone[3001:])})
     assert read(tmp_path) == labelled(EVERY)
 
