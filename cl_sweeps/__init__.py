@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cl_sweeps.errors import SettingError
     from cl_sweeps.memory.base import Memory
     from cl_sweeps.predict.model import load
+    from cl_sweeps.store.frame import results
     from cl_sweeps.training.learner import Learner
     from cl_sweeps.training.needs import Needs
     from cl_sweeps.training.plan import Plan
@@ -32,6 +33,7 @@ __all__ = [
     "Task",
     "Term",
     "load",
+    "results",
     "run",
 ]
 
@@ -47,6 +49,7 @@ _HOMES = {
     "Task": "data.scenarios.scenario",
     "Term": "training.strategy",
     "load": "predict.model",
+    "results": "store.frame",
     "run": "api",
 }
 

@@ -14,13 +14,10 @@ class FeatureAnchor(Strategy):
         self.weight = weight
 
     def build(self, learner: Learner) -> None:
-        self.teacher = learner.network.frozen_copy(batch_statistics=True)
+        self.teacher = learner.teacher(batch_statistics=True)
 
     def terms(self, learner: Learner) -> dict[str, Term]:
         return {"anchor": Term(self.loss, self.weight)} if learner.task.number > 1 else {}
 
     def loss(self, step: Step) -> Tensor:
         return 1 - F.cosine_similarity(step.forward().features, step.forward(network=self.teacher).features).mean()
-
-    def end_task(self, learner: Learner) -> None:
-        self.teacher.load_state_dict(learner.network.state_dict())

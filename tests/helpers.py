@@ -34,6 +34,16 @@ def train(*overrides, checkpoint=None, listener=lambda row, share: None):
     return loop
 
 
+def own(kind, name="own"):
+    """The setting that adds a strategy from a test's own module."""
+    return f"+strategies.{name}._target_={kind.__module__}.{kind.__name__}"
+
+
+def weights(*overrides):
+    """The trained network's state as one vector."""
+    return torch.cat([value.flatten().float() for value in train(*overrides).learner.network.state_dict().values()])
+
+
 class Stopped(Exception):
     """Stands in for a kill."""
 

@@ -57,8 +57,6 @@ class MethodLearner(Learner):
         return strategy
 
     def verify(self) -> None:
-        if self.settings.even_batches and self.settings.drop_last:
-            raise SettingError("benchmark.even_batches and benchmark.drop_last exclude each other. Set one to false.")
         for strategy in self.strategies:
             verify_hooks(strategy, Strategy, f"strategies.{strategy.name}")
             kind = type(strategy)

@@ -152,3 +152,10 @@ def test_pretrained_weights_are_timms():
     whole = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()
     images = torch.rand(2, 3, 64, 64)
     torch.testing.assert_close(network.eval().second(network.first(images)), whole(network.first[0](images)))
+
+
+def test_a_timm_model_that_has_no_two_halves_is_refused_only_for_ider():
+    network = from_timm("xcit_nano_12_p16_224", 32)
+    assert network(torch.rand(2, 3, 28, 28)).shape == (2, 10)
+    with pytest.raises(SettingError, match=r"backbone\.name=xcit_nano_12_p16_224 cannot be cut in two"):
+        network.add_feedback(0.1)

@@ -1,11 +1,15 @@
 import copy
+import subprocess
+import sys
+import sysconfig
+from types import SimpleNamespace
 
 import pytest
 import torch
 from torch.nn import functional as F
 
 from cl_sweeps.backbones.network import repeated_statistics
-from cl_sweeps.backbones.norm import NormAct
+from cl_sweeps.backbones.norm import NormAct, has_triton
 
 
 def test_one_repeated_pass_moves_the_statistics_like_two():
@@ -43,3 +47,17 @@ def test_fused_kernels_match_float64(shape, relu, has_shortcut):
         tolerance = 5e-3 if ours.dtype == torch.bfloat16 else 1e-3
         assert (ours.double() - theirs).norm() <= tolerance * theirs.norm()
     assert layer.num_batches_tracked == 1
+
+
+@pytest.mark.parametrize(("headers", "builds"), [(True, True), (False, True), (True, False)])
+def test_triton_is_used_only_where_it_can_build_its_launchers(headers, builds, tmp_path, monkeypatch):
+    def start_driver():
+        if not builds:
+            raise subprocess.CalledProcessError(1, "gcc")
+
+    if headers:
+        (tmp_path / "Python.h").touch()
+    monkeypatch.setattr(sysconfig, "get_path", lambda name: tmp_path)
+    driver = SimpleNamespace(active=SimpleNamespace(get_current_target=start_driver))
+    monkeypatch.setitem(sys.modules, "triton.runtime", SimpleNamespace(driver=driver))
+    assert has_triton.__wrapped__() == (headers and builds)

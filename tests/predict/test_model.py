@@ -1,11 +1,13 @@
 """Finished runs as models, with the example add-on on every method."""
 
+import copy
 from functools import cache
 
 import commands
 import helpers
 import numpy as np
 import pytest
+import torch
 from commands import METHODS, ROOT, make_job
 from helpers import same_state, train
 from sample_data import save
@@ -93,3 +95,27 @@ def test_the_example_at_weight_zero_is_the_base_method(short, examples):
     )
     assert same_state(base, off)
     assert not same_state(base, on)
+
+
+@pytest.mark.parametrize("method", ["best", "icarl", "clser", "npcl", "er"])
+def test_a_model_and_its_network_are_modules_that_score_as_it_predicts(tiny, method, tmp_path):
+    _, images, logits = trained(tmp_path, *tiny, f"method={method}", "tasks=2", "precision=fp32")
+    model, logits = cl_sweeps.load(tmp_path), torch.from_numpy(logits)
+    batch = torch.from_numpy(images).permute(0, 3, 1, 2)
+    normalised = (batch / 255 - model.mean[0]) / model.std[0]
+    with torch.inference_mode():
+        assert torch.equal(model(batch), logits)
+        assert torch.equal(copy.deepcopy(model)(batch / 255), logits)
+        torch.testing.assert_close(model.network(normalised), logits, atol=1e-4, rtol=1e-4)
+    for wrong in (normalised, batch.float(), batch[:, :, :20], images):
+        with pytest.raises(SettingError, match="images must be"):
+            model(wrong)
+
+
+def test_a_model_can_be_exported_with_its_readout(tiny, tmp_path):
+    _, images, logits = trained(tmp_path, *tiny, "method=best", "tasks=2", "precision=fp32")
+    batch = torch.from_numpy(images).permute(0, 3, 1, 2) / 255
+    exported = torch.export.export(
+        cl_sweeps.load(tmp_path), (batch[:4],), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}]
+    )
+    torch.testing.assert_close(exported.module()(batch), torch.from_numpy(logits), atol=1e-4, rtol=1e-4)

@@ -1,0 +1,2 @@
+_target_: lenet.LeNet
+features: 84
