@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from cl_sweeps.config.composer import CONF, Composer
+from cl_sweeps.config.request import Request
 from cl_sweeps.sweep.hardware import Hardware
 from cl_sweeps.sweep.jobs import JobList
 
@@ -43,3 +44,9 @@ def composer():
 def make_job(*overrides):
     (overrides,) = composer().expand(list(overrides))
     return JobList([composer().compose(overrides)], Hardware(None)).jobs[0]
+
+
+def job_list(*overrides, config_dir=None):
+    """All the jobs of a command, on the CPU."""
+    source = Composer(config_dir) if config_dir else composer()
+    return JobList(Request(source, ["device=cpu", *overrides], multirun=True).jobs, Hardware(None))

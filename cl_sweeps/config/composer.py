@@ -127,7 +127,8 @@ class Composer:
             self.import_paths.insert(0, str(folder))
         self.own_folders = [*generated, *self.config_dirs]
         self.import_paths += [str(folder.parent) for folder in generated]
-        sys.path.extend(path for path in self.import_paths if path not in sys.path)
+        # In front, or a module of the same name in the folder of an earlier call would be the one that trains.
+        sys.path[:] = dict.fromkeys([*self.import_paths, *sys.path])
         self.hydra = Application(CONF, self.own_folders)
         self.grammar = Grammar(self.hydra.config_loader)
         self.loaded: dict[tuple[str, ...], Loaded] = {}

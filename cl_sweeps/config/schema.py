@@ -193,7 +193,10 @@ def undeclared_part(name: str) -> str | None:
 
 
 def suggest(typed: str, known: list[str]) -> str:
-    return "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(typed.lower(), known, n=1))
+    spellings = {name.lower(): name for name in known}
+    return "".join(
+        f" Did you mean {spellings[match]}?" for match in difflib.get_close_matches(typed.lower(), spellings, 1)
+    )
 
 
 def suggest_setting(name: str) -> str:
@@ -205,4 +208,6 @@ def suggest_setting(name: str) -> str:
             return f" Did you mean {section + setting if section + setting in declared() else setting}?"
     if elsewhere := [known for known in declared() if known.rpartition(".")[2] == parts[-1] != "name"]:
         return f" Did you mean {min(elsewhere, key=lambda known: (not known.startswith(parts[0]), len(known)))}?"
-    return suggest(name, list(declared()))
+    return suggest(name, list(declared())) or suggest(
+        parts[0], [known for known in declared() if known != name.split(".")[0]]
+    )

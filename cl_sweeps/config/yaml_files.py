@@ -41,6 +41,8 @@ def parse(path: Path, text: str) -> DictConfig:
 def package_of(name: str, text: str, content: DictConfig) -> str | None:
     """Where a file's settings go. None is Hydra's default: under the name of its folder."""
     if declared := PACKAGE_LINE.search(text):
+        if name.startswith("study/") and "grids" in content:
+            return None
         return declared[1].lower().replace("_group_", name.partition("/")[0])
     if name.startswith("experiment/") or (name.startswith(("method/", "addon/")) and SECTIONS & content.keys()):
         return GLOBAL
