@@ -25,6 +25,7 @@ from cl_sweeps.store.job import DataSummary, Job, pretrained_digest
 from cl_sweeps.store.layout import Run, Store
 
 RELEASED_REVISION = 1  # of every part in release 0.1.0
+STREAMING_POLICIES = ("reservoir", "balanced", "greedy")
 MEAN_READOUTS = ("nearest_mean", "average_mean")
 
 
@@ -161,6 +162,11 @@ def changing_fix(settings: Settings, dataset: Dataset, run: Run) -> str | None:
     measured = transform.standardise and (transform.mean is None or transform.std is None)
     if measured and (stream.validation or not dataset.test_count):
         return "held-out images no longer enter the normalisation"
+    if settings.backbone["_target_"] == "resnet" and settings.backbone["width"] < 16:
+        return "a ResNet narrower than 16 now avoids a faulty convolution kernel"
+    refreshes = any(spec["_target_"] == "icf" and spec["refresh"] for spec in settings.strategies.values())
+    if refreshes and settings.memory in STREAMING_POLICIES:
+        return "ICF now refreshes its centroids from the memory as the epoch finds it"
     if settings.readout in MEAN_READOUTS and lacked_a_class(settings, dataset, run):
         return "a class with no stored image can now be predicted"
     if run.finished and run.read("result")["classes"] != make_scenario(dataset, stream).classes:
