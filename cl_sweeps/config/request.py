@@ -7,13 +7,11 @@ from omegaconf import OmegaConf
 
 from cl_sweeps.config.composer import Composed, Composer, Loaded, hydra_errors, plain
 from cl_sweeps.config.overrides import key_of
-from cl_sweeps.config.presets import make_settings, make_source
 from cl_sweeps.config.schema import GROUPS
 from cl_sweeps.config.study import grid_overrides
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import SweepOptions, flatten, validated
 
-SECTIONS = ("method.", "addon.", "benchmark.", "scale.")  # presets, which other settings can outrank
 HYDRA_SETTINGS = ("launcher.", "mode", "sweeper.params", "job.name", "help.")  # those of Hydra's that take effect
 HYDRA_RECORDS = ("overrides.", "runtime.", "job.override_dirname")  # which Hydra fills in itself
 
@@ -91,22 +89,3 @@ def holds_for_all_jobs(override: str) -> bool:
 
 def hydra_settings(loaded: Loaded) -> dict[str, Any]:
     return dict(flatten(cast(dict[str, Any], OmegaConf.to_container(loaded.tree.hydra))))
-
-
-def outranked(job: Composed) -> list[str]:
-    """Typed changes to a preset that leave the run as it would be without them."""
-    composer, found = job.composer, []
-    for override in job.overrides:
-        name = key_of(override)
-        if not name.startswith((*SECTIONS, "study.")):
-            continue
-        rest = [other for other in job.overrides if other != override]
-        try:
-            without = composer.compose(rest, for_addon=job.owner == "addon")
-            same = make_settings(without)[0] == make_settings(job)[0] and make_source(without) == make_source(job)
-        except SettingError:
-            continue
-        before = dict(flatten(without.config.model_dump(by_alias=True)))
-        if same and (name not in before or before[name] != composer.grammar.parse(override).value()):
-            found.append(name)
-    return found

@@ -7,8 +7,8 @@ from functools import cache
 from cl_sweeps.config.composer import Composed
 from cl_sweeps.config.for_data import class_numbers, settled_stream
 from cl_sweeps.config.origin import Presets
+from cl_sweeps.config.outranked import outranked
 from cl_sweeps.config.presets import make_execution, make_settings, make_source
-from cl_sweeps.config.request import outranked
 from cl_sweeps.data.cache import load
 from cl_sweeps.data.images import Dataset
 from cl_sweeps.data.scenarios.scenario import make_scenario
@@ -60,7 +60,8 @@ class JobList:
         settings = settings.model_copy(update={"stream": stream})
         if device == "cpu" and not job.config.graphs:
             idle.append("graphs (it is for GPUs)")
-        for name in (*idle, *idle_on_data, *outranked(job)):
+        preset = self.presets.preset(settings.plain())
+        for name in (*idle, *idle_on_data, *outranked(job, preset.job if preset else None)):
             self.ignored[name][settings.method] = None
         self.descriptions[settings.benchmark] = job.config.benchmark.description
         return Job(

@@ -140,3 +140,11 @@ def test_an_argument_with_numbers_for_keys_is_no_table(jobs):
 def test_a_folder_does_not_hide_the_setting_of_its_name(jobs):
     (job,) = jobs("data/notes.yaml", "", "data.image_size=20", "report=false")
     assert job.source.image_size == 20
+
+
+def test_a_value_that_a_higher_layer_hides_is_reported(tmp_path):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment/mine.yaml").write_text("benchmark: {lr: 0.3}")
+    listed = job_list("+experiment=mine", "method=er,best", config_dir=tmp_path)
+    assert [job.settings.lr for job in listed.jobs] == [0.3, 0.06]
+    assert listed.ignored == {"benchmark.lr": {"best": None}}
