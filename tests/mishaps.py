@@ -43,8 +43,7 @@ class Mishap(Strategy):
             sys.exit(0)
         if action == "wait":
             (self.folder / f"waiting-{os.getpid()}").touch()
-            while path.exists():
-                time.sleep(0.02)
+            wait_until(lambda: not path.exists())
         elif action:
             os.kill(os.getpid(), signal.Signals[action])
 

@@ -1,8 +1,8 @@
 """One command, from its overrides to its closing table."""
 
-import shlex
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 from filelock import Timeout
 
@@ -16,12 +16,14 @@ from cl_sweeps.sweep import checks
 from cl_sweeps.sweep.console import notices
 from cl_sweeps.sweep.console.progress import Output, duration, watching
 from cl_sweeps.sweep.console.table import closing_table
+from cl_sweeps.sweep.hardware import Hardware
 from cl_sweeps.sweep.jobs import JobList
 from cl_sweeps.sweep.launch.local import Launcher
 from cl_sweeps.sweep.launch.options import LauncherOptions
 from cl_sweeps.sweep.launch.signals import stopping_on_signals
 from cl_sweeps.sweep.launch.worker import Worker
-from cl_sweeps.tracking import tracker as tracking
+from cl_sweeps.tracking.destination import settle
+from cl_sweeps.tracking.tracker import Mirror, Tracker, is_cut_short, sync_command
 
 
 class Sweep:
@@ -32,9 +34,11 @@ class Sweep:
         self.options, self.multirun = request.options, request.multirun
         self.store = Store(self.options.store)
         self.launcher = make_launcher(request, overrides, self.store)
-        self.listed = JobList(request.jobs, self.launcher.hardware)
+        self.hardware = Hardware(self.launcher.asks_for_gpu())
+        self.listed = JobList(request.jobs, self.hardware)
         self.jobs = self.listed.jobs
-        self.launcher.share_out(self.jobs)
+        on_any_gpu = any(job.execution.device == "cuda" for job in self.jobs)
+        self.launcher.share_out(self.jobs, self.hardware.gpus if on_any_gpu else ())
         self.runs = [self.store.run(job.name) for job in self.jobs]
         self.labels = self.listed.labels
         self.trained = 0
@@ -47,35 +51,36 @@ class Sweep:
         """Train what is left, and say whether every run is finished."""
         try:
             with stopping_on_signals():
-                return self.complete()
+                todo = self.plan()
+                if self.options.dry_run:
+                    self.list_jobs(todo)
+                    return True
+                try:
+                    self.complete(todo)
+                finally:
+                    self.conclude()
         except OSError as error:
             raise SettingError(
                 f"store={self.options.store} cannot be used ({error}). Free some space, or choose another folder."
             ) from None
+        return all(run.finished for run in self.runs)
 
-    def complete(self) -> bool:
+    def plan(self) -> list[Job]:
+        """Find the jobs that are left, tell the user, and check that each can be trained."""
         force = self.options.force
         checks.stored_runs(self.listed, self.store, self.options)
-        todo = [
-            self.with_threads(job) for job, run in zip(self.jobs, self.runs, strict=True) if force or not run.finished
-        ]
-        for line in (*self.launcher.hardware.notices(), *notices.opening(self.listed, todo, self.store, force=force)):
+        todo = [job for job in self.jobs if force or not self.store.run(job.name).finished]
+        if any(job.execution.threads is None for job in todo) and (notice := self.launcher.leave_busy_cores()):
+            self.console.print(notice)
+        todo = [self.with_threads(job) for job in todo]
+        for line in (*self.hardware.notices(), *notices.opening(self.listed, todo, self.store, force=force)):
             self.console.print(line)
+        if todo and not self.options.dry_run:
+            self.store.root.mkdir(parents=True, exist_ok=True)
+            require_locks(self.store.root)
         if todo:
-            if not self.options.dry_run:
-                self.store.root.mkdir(parents=True, exist_ok=True)
-                require_locks(self.store.root)
             self.launcher.check(todo)
-        if self.options.dry_run:
-            self.list_jobs(todo)
-            return True
-        try:
-            self.tidy()
-            if todo:
-                self.train(todo)
-        finally:
-            finished = self.conclude()
-        return finished
+        return todo
 
     def with_threads(self, job: Job) -> Job:
         """A partial run keeps the thread count that it started with, since rounding depends on it."""
@@ -96,57 +101,64 @@ class Sweep:
         if unknown := len(todo) - len(seconds):
             say(f"No estimate for {unknown} of the runs: they need the cluster's GPUs. Finish one seed to get one.")
 
-    def tidy(self) -> None:
-        """A process that was killed just after writing its result has left its checkpoint."""
-        for run in self.runs:
-            if run.has("progress") and run.finished:
-                with suppress(Timeout, OSError), run.lock(wait=False):
-                    if run.finished:
-                        run.prune()
+    def complete(self, todo: list[Job]) -> None:
+        if todo:
+            self.launcher.worker = replace(self.launcher.worker, mirror=self.mirror)
+            for job in todo:
+                self.make_ready(job)
+            with watching({self.store.run(job.name): self.label(job) for job in todo}, self.console):
+                self.launcher.run(todo)
+            self.trained = len(todo)
+        for job in self.jobs:
+            self.tidy(job)
 
-    def train(self, todo: list[Job]) -> None:
-        for job in todo:
-            run = self.store.run(job.name)
-            # An unfinished run that is locked is being trained by another sweep. Other locks are held briefly.
-            with suppress(Timeout), run.lock(wait=run.settled):
-                if self.options.force:
-                    run.set_aside()
-                run.remove("failure")
-                if not run.finished and not run.checkpoint.exists():
-                    run.write("run", job.plain())
-        named = {job.name: self.labels[job.condition] for job in self.jobs}
-        wandb = tracking.prepare(self.options.wandb, self.store.root, named)
-        self.launcher.worker = replace(self.launcher.worker, wandb=wandb)
-        with watching({self.store.run(job.name): self.label(job) for job in todo}, self.console):
-            self.launcher.run(todo)
-        self.trained = len(todo)
+    @cached_property
+    def mirror(self) -> Mirror | None:
+        """None if the sweep is not mirrored to W&B."""
+        destination = settle(self.options.wandb)
+        if destination is None:
+            return None
+        return Mirror.open(self.store, destination, {job.name: self.labels[job.condition] for job in self.jobs})
 
-    def conclude(self) -> bool:
+    def make_ready(self, job: Job) -> None:
+        run = self.store.run(job.name)
+        # An unfinished run that is locked is being trained by another sweep. Other locks are held briefly.
+        with suppress(Timeout), run.lock(wait=run.settled):
+            if self.options.force:
+                run.set_aside()
+            run.remove("failure")
+            if not run.finished and not run.checkpoint.exists():
+                run.write("run", job.plain())
+
+    def tidy(self, job: Job) -> None:
+        """A process that is killed just after writing a result leaves its checkpoint, and its W&B run cut short."""
+        run = self.store.run(job.name)
+        if run.finished and (run.has("progress") or is_cut_short(run)):
+            with suppress(OSError), run.lock(wait=True):  # a store that is read-only can still be shown
+                if run.finished:
+                    run.prune()
+                if is_cut_short(run) and self.mirror is not None:
+                    Tracker(self.mirror, run, job.public()).finish()
+
+    def conclude(self) -> None:
         say = self.console.print
-        say(
-            closing_table({run: self.labels[job.condition] for job, run in zip(self.jobs, self.runs, strict=True)}),
-            soft_wrap=False,
-        )
-        unfinished = [(job, run) for job, run in zip(self.jobs, self.runs, strict=True) if not run.finished]
+        runs = list(zip(self.jobs, self.runs, strict=True))
+        say(closing_table({run: self.labels[job.condition] for job, run in runs}), soft_wrap=False)
+        unfinished = [(job, run) for job, run in runs if not run.finished]
         for job, run in unfinished:
             if failure := run.failure():
                 say(f"FAILED {self.label(job)}: {failure}")
         if unfinished:
-            say(
-                f"Not finished: {len(unfinished)} of {len(self.runs)} runs. Repeat the command to resume or retry them."
-            )
+            say(f"Not finished: {len(unfinished)} of {len(runs)} runs. Repeat the command to resume or retry them.")
         say(f"Results: {self.store.root / 'runs'}")
-        if self.options.wandb.mode != "disabled" and any(self.store.root.glob("wandb/offline-run-*")):
-            say(
-                f"W&B runs are stored offline. To upload them: wandb sync {shlex.quote(str(self.store.root / 'wandb'))}"
-            )
-        return not unfinished
+        if self.options.wandb.mode != "disabled" and (command := sync_command(self.store)):
+            say(f"W&B runs are stored offline. To upload them: {command}")
 
 
 def make_launcher(request: Request, overrides: list[str], store: Store) -> Launcher:
     with hydra_errors():
         options = LauncherOptions.read(plain(request.master.hydra.launcher), overrides)
-    worker = Worker(store, request.import_paths, request.options.wandb)
+    worker = Worker(store, request.import_paths)
     if options.kind == "slurm":  # submitit is imported only for a cluster
         from cl_sweeps.sweep.launch.slurm import Slurm
 

@@ -1,25 +1,33 @@
 import json
 import os
+import random
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, redirect_stdout
 from io import StringIO
+from tempfile import TemporaryDirectory
 
 import pytest
 import wandb
 from commands import results
+from mishaps import TESTS, Scene, wait_until
+from wandb.sdk.lib.run_stopping import RunStopChecker
 from wandb_mock import login_at, offline_runs, serving
 
 import cl_sweeps
-from cl_sweeps import dashboard
+from cl_sweeps.cli import main
 from cl_sweeps.settings import Wandb
-from cl_sweeps.tracking import tracker as tracking
+from cl_sweeps.tracking import dashboard, session
+from cl_sweeps.tracking.destination import settle
 
 pytestmark = pytest.mark.filterwarnings("ignore::pydantic.PydanticDeprecatedSince20")  # in wandb-workspaces
 
+AUTO = Wandb(mode="auto", project=None, entity=None)
 HEADLINE = ["method=icf", "lambda=0.1,1,5", "seed=42,123,456"]
 
 
@@ -43,11 +51,17 @@ def headline(tiny, tmp_path_factory):
     return store, printed.getvalue()
 
 
-def command(script, *arguments, login):
-    """Run Python with a W&B service process of its own."""
-    arguments = [sys.executable, "-c", script, *map(str, arguments)]
+def own_service():
+    """An environment in which W&B starts a service process of its own."""
     environment = {name: value for name, value in os.environ.items() if name != "WANDB_SERVICE"}
-    return subprocess.run(arguments, env=environment | login, capture_output=True, text=True, timeout=200)
+    return environment | {"PYTHONPATH": os.pathsep.join(map(str, (TESTS, TESTS.parent)))}
+
+
+def command(script, *arguments, login, cwd=None):
+    arguments = [sys.executable, "-c", script, *map(str, arguments)]
+    with TemporaryDirectory() as empty:  # W&B's commands write logs into the working folder
+        options = {"env": own_service() | login, "cwd": cwd or empty, "capture_output": True, "text": True}
+        return subprocess.run(arguments, timeout=200, **options)
 
 
 @pytest.fixture
@@ -106,46 +120,11 @@ def test_runs_carry_the_matrix_and_the_reliability_diagram(headline):
 
 def test_the_last_run_carries_the_sweep_summary(headline):
     (rows,) = filter(None, (run.table("sweep_summary") for run in offline_runs(headline[0])))
-    assert [(row["condition"], row["finished"]) for row in rows] == [
-        (f"icf lambda={weight} buffer=30", 3) for weight in (0.1, 1, 5)
+    assert [(*row["condition"].split()[:2], row["finished"]) for row in rows] == [
+        ("icf", f"lambda={weight}", 3) for weight in (0.1, 1, 5)
     ]
     accuracies = [result["final_accuracy"] for result in results(headline[0]) if result["lambda"] == 5]
     assert rows[2]["accuracy"] == pytest.approx(sum(accuracies) / 3)
-
-
-def test_nothing_about_the_machine_is_recorded(headline):
-    for run in offline_runs(headline[0]):
-        assert (run.run.host, run.run.git.commit) == ("", "")
-        assert not run.kinds & {"stats", "output_raw"}
-        assert "tiny.npz" not in run.path.read_bytes().decode(errors="ignore")
-        assert {path.parent.name for path in run.path.parent.glob("files/**/*.*")} <= {"table"}
-
-
-def test_the_printed_sync_command_finds_every_run(headline):
-    printed = shlex.split(re.search("wandb sync .*", headline[1])[0])
-    with serving() as server:
-        done = command("from wandb.cli.cli import cli; cli()", *printed[1:], "--dry-run", login=server.login)
-    assert printed[0] == "wandb"
-    assert done.returncode == 0
-    assert all(run.run.run_id in done.stdout + done.stderr for run in offline_runs(headline[0]))
-
-
-def test_a_resumed_run_keeps_its_id_and_a_forced_one_does_not(offline, tmp_path, monkeypatch):
-    def stop(tracker, row):
-        if row["task"] == 3:
-            raise OSError("stopped")
-
-    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="stopped"):
-        patch.setattr(tracking.Tracker, "log", stop)
-        cl_sweeps.run(*offline, f"store={tmp_path}")
-    for run in (tmp_path / "wandb").glob("offline-run-*"):  # folders are named by the second
-        run.rename(run.with_name("offline-run-0"))
-    cl_sweeps.run(*offline, f"store={tmp_path}")
-    first, resumed = offline_runs(tmp_path)
-    assert (first.run.run_id, first.exit_code, resumed.exit_code) == (resumed.run.run_id, 1, 0)
-    assert resumed.history[0]["task"] == 3
-    cl_sweeps.run(*offline, f"store={tmp_path}", "force=true")
-    assert len({run.run.run_id for run in offline_runs(tmp_path)}) == 2
 
 
 def test_disabled_never_imports_wandb(tiny, tmp_path):
@@ -162,8 +141,10 @@ def test_a_failing_call_costs_no_result(offline, tmp_path, monkeypatch, caplog, 
     monkeypatch.setattr(target, fail)
     assert len(cl_sweeps.run(*offline, "epochs=1", f"store={tmp_path}")) == 1
     assert "W&B failed" in caplog.text
-    if target == "wandb.Run.log":
-        assert offline_runs(tmp_path)[0].exit_code == 0
+    monkeypatch.undo()
+    cl_sweeps.run(*offline, "epochs=1", f"store={tmp_path}")
+    (run,) = offline_runs(tmp_path)
+    assert run.history and "final_accuracy" in run.summary
 
 
 def test_a_user_who_is_logged_in_goes_online(logged_in, two_runs, tmp_path, caplog):
@@ -181,14 +162,14 @@ def test_a_user_who_is_logged_in_goes_online(logged_in, two_runs, tmp_path, capl
 
 def test_the_login_check_leaves_no_service_for_cluster_jobs_to_inherit(logged_in):
     logged_in()
-    assert tracking.resolve_mode(Wandb(mode="auto", project="any", entity=None)).mode == "online"
+    assert settle(AUTO).mode == "online"
     assert "WANDB_SERVICE" not in os.environ
 
 
 def test_a_dead_server_is_waited_for_once_and_not_again_at_exit(two_runs, tmp_path):
     script = (
-        "import sys; from cl_sweeps import cli; from cl_sweeps.tracking import tracker as tracking; "
-        "tracking.TIMEOUT = 2; sys.exit(cli.main(sys.argv[1:]))"
+        "import sys; from cl_sweeps import cli; from cl_sweeps.tracking import session; "
+        "session.Session.timeout = 2; sys.exit(cli.main(sys.argv[1:]))"
     )
     with socket.socket() as dead:  # bound but not listening, so it refuses every connection
         dead.bind(("127.0.0.1", 0))
@@ -198,12 +179,198 @@ def test_a_dead_server_is_waited_for_once_and_not_again_at_exit(two_runs, tmp_pa
     assert "wandb sync" in done.stdout
 
 
-def test_a_server_that_dies_during_a_run_does_not_hold_the_sweep(logged_in, two_runs, tmp_path, monkeypatch, caplog):
-    logged_in(lambda operation: 503 if operation.endswith("file_stream") else 200)
-    monkeypatch.setattr(tracking, "TIMEOUT", 5)
-    assert len(cl_sweeps.run(*two_runs)) == 2
-    assert "W&B failed during the end of a run" in caplog.text
-    assert len(offline_runs(tmp_path)) == 1
+def assert_whole(server, store, *, sent_once=True):
+    """The server has each finished run as one W&B run, with its settings, every row of its history and its scores."""
+    found = results(store)
+    assert len(server.runs) == len(found)
+    for result in found:
+        folder = store / "runs" / result["name"]
+        run = server.runs[json.loads((folder / "wandb.json").read_text())["id"]]
+        rows = json.loads((folder / "history.json").read_text())["rows"]
+        assert (run.config["name"], run.config["seed"], run.exit_code) == (result["name"], result["seed"], 0)
+        assert run.history[: len(rows)] == rows
+        bins = [row["reliability/count"] for row in run.history[len(rows) :]]
+        assert bins == [count for count in result["reliability"]["count"] if count]
+        assert run.summary["final_accuracy"] == result["final_accuracy"]
+        assert run.rows_received == len(run.history) or not sent_once
+
+
+def sync(printed, server):
+    program, *arguments = shlex.split(re.search("wandb sync .*", printed)[0])
+    done = command("from wandb.cli.cli import cli; cli()", *arguments, login=server.login)
+    assert (program, done.returncode) == ("wandb", 0), done.stderr
+
+
+@pytest.fixture
+def scene(tiny, tmp_path):
+    return Scene(tiny, tmp_path)
+
+
+def test_the_printed_command_uploads_every_run_whole(headline, tmp_path):
+    store = shutil.copytree(headline[0], tmp_path / "on another machine")
+    with serving() as server:
+        sync(headline[1].replace(str(headline[0]), str(store)), server)
+    assert_whole(server, store)
+    assert b"accuracy deviation" in server.all_bytes
+
+
+def test_a_sweep_killed_at_random_moments_is_uploaded_whole(scene, capsys):
+    settings = ["wandb.mode=offline", "seed=1,2,3,4,5,6", "workers=2"]
+    moments = random.Random(0)
+
+    def activity():
+        return {*scene.store.glob("wandb/open/*/wandb/*/*.wandb")}
+
+    for _ in range(3):
+        before = activity()
+        with scene.command(*settings) as process:  # it ends by killing all of the command's processes
+            wait_until(lambda before=before, process=process: activity() - before or process.poll() is not None)
+            time.sleep(moments.uniform(0, 1.5))
+    assert main([*scene.settings, *settings, "workers=1", "-m"]) == 0
+    with serving() as server:
+        sync(capsys.readouterr().out, server)
+    assert_whole(server, scene.store)
+    assert len(server.runs) == 6
+
+
+def test_a_run_killed_after_its_result_is_written_again_from_the_store(two_runs, tmp_path, capsys):
+    script = "import os, sys, wandb, cl_sweeps; wandb.Run.finish = lambda *_, **__: os._exit(9)"
+    script += "; cl_sweeps.run(*sys.argv[1:])"
+    assert command(script, *two_runs, "seed=1", login={}).returncode == 9
+    assert (len(results(tmp_path)), offline_runs(tmp_path)) == (1, [])
+    for _ in range(2):
+        cl_sweeps.run(*two_runs, "seed=1")
+        assert len(offline_runs(tmp_path)) == 1
+    with serving() as server:
+        sync(capsys.readouterr().out, server)
+    assert_whole(server, tmp_path)
+
+
+def test_a_resumed_run_replaces_its_failed_part_and_a_forced_one_gets_a_new_id(scene, capsys):
+    settings = [*scene.settings, "wandb.mode=offline"]
+    scene.order({"train 42": "raise"})
+    assert main(settings) == 1
+    (failed,) = offline_runs(scene.store)
+    with serving() as server:
+        sync(capsys.readouterr().out, server)
+        scene.relent()
+        assert main(settings) == 0
+        sync(capsys.readouterr().out, server)
+    (resumed,) = offline_runs(scene.store)
+    assert (resumed.run.run_id, failed.exit_code) == (failed.run.run_id, 1)
+    assert_whole(server, scene.store, sent_once=False)
+    cl_sweeps.run(*settings, "force=true")
+    assert len({run.run.run_id for run in offline_runs(scene.store)}) == 2
+
+
+def test_a_run_resumed_online_sends_each_row_once(logged_in, scene):
+    server = logged_in()
+    scene.order({"train 42": "raise"})
+    assert main([*scene.settings, "wandb.mode=auto"]) == 1
+    scene.relent()
+    assert main([*scene.settings, "wandb.mode=auto"]) == 0
+    assert_whole(server, scene.store)
+    assert not offline_runs(scene.store)
+
+
+def test_an_online_run_that_cannot_finish_is_left_for_the_printed_command(
+    logged_in, two_runs, tmp_path, monkeypatch, capsys
+):
+    server = logged_in()
+    server.status = lambda operation: 503 if operation.endswith("file_stream") and len(server.runs) == 1 else 200
+    monkeypatch.setattr(session.Session, "timeout", 5)
+    cl_sweeps.run(*two_runs)
+    assert [run.config["seed"] for run in offline_runs(tmp_path)] == [1]
+    sync(capsys.readouterr().out, server)
+    assert_whole(server, tmp_path)
+
+
+def test_a_run_deleted_on_the_site_comes_back_under_a_new_id(logged_in, scene):
+    server = logged_in()
+    scene.order({"train 1": "raise"})
+    assert main([*scene.settings, "wandb.mode=auto", "seed=1"]) == 1
+    server.deleted.add(server.runs.popitem()[0])
+    scene.relent()
+    cl_sweeps.run(*scene.settings, "wandb.mode=auto", "seed=1,2")
+    assert_whole(server, scene.store)
+    assert not offline_runs(scene.store)
+
+
+def test_the_stop_button_ends_one_run(logged_in, scene, capsys, monkeypatch):
+    server = logged_in()
+    server.stopped = lambda run: run.config["seed"] == 1
+    monkeypatch.setitem(RunStopChecker.__init__.__kwdefaults__, "poll_interval", 0.05)
+    catch_up = session.Session.catch_up
+
+    def slowly(self, rows):
+        catch_up(self, rows)
+        if self.run.config["seed"] == 1:
+            assert self.stop_button.wait(30)
+
+    monkeypatch.setattr(session.Session, "catch_up", slowly)
+    assert main([*scene.settings, "wandb.mode=auto", "seed=1,2", "-m"]) == 1
+    assert "seed=1: it was stopped on W&B's site" in capsys.readouterr().out
+    assert [result["seed"] for result in results(scene.store)] == [2]
+
+
+@pytest.mark.parametrize("said", ["disabled", "offline"])
+def test_wandbs_own_commands_are_obeyed_unless_typed_over(logged_in, two_runs, tmp_path, monkeypatch, said):
+    server = logged_in()
+    monkeypatch.chdir(tmp_path)
+    assert settle(AUTO).mode == "online"  # as in a notebook that has used W&B before
+    assert command("from wandb.cli.cli import cli; cli()", said, login={}, cwd=tmp_path).returncode == 0
+    cl_sweeps.run(*two_runs, "seed=1", f"store={tmp_path / 'store'}")
+    assert (server.received, len(offline_runs(tmp_path / "store"))) == ([], said == "offline")
+    cl_sweeps.run(*two_runs, "seed=1", f"store={tmp_path / 'typed'}", "wandb.mode=online")
+    assert_whole(server, tmp_path / "typed")
+
+
+def test_wandbs_variables_are_obeyed_unless_typed_over(logged_in, two_runs, tmp_path, monkeypatch):
+    server = logged_in()
+    for name, value in {"PROJECT": "mine", "ENTITY": "lab", "TAGS": "a,b", "RUN_GROUP": "g", "MODE": "offline"}.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    cl_sweeps.run(*two_runs, "seed=1")
+    cl_sweeps.run(*two_runs, "seed=2", "wandb.project=typed", "wandb.entity=me")
+    runs = {run.config["seed"]: run.run for run in offline_runs(tmp_path)}
+    assert (runs[1].project, runs[1].entity, list(runs[1].tags), runs[1].run_group) == ("mine", "lab", ["a", "b"], "g")
+    assert (runs[2].project, runs[2].entity, server.received) == ("typed", "me", [])
+    with pytest.raises(cl_sweeps.SettingError, match=r"wandb\.project"):
+        cl_sweeps.run(*two_runs, "seed=3", "wandb.project=a/b")
+
+
+SCRIPT = """
+import socket, sys, types, wandb, cl_sweeps
+socket.gethostname = lambda: "secret-host"
+if sys.argv[1] == "notebook":
+    wandb.Settings._jupyter = property(lambda _: True)
+    notebook = {"root": "/home/secret", "path": "secret.ipynb", "name": "secret"}
+    wandb.jupyter = types.SimpleNamespace(notebook_metadata=lambda *_: notebook)
+    wandb.sdk.wandb_init._WandbInit.monkeypatch_ipython = lambda *_: None
+for mode in ("online", "offline"):
+    cl_sweeps.run(*sys.argv[2:], f"wandb.mode={mode}", f"store=secret-{mode}")
+"""
+
+
+@pytest.mark.parametrize("caller", ["script", "notebook"])
+def test_no_path_user_or_host_is_sent_or_recorded(scene, tmp_path, caller):
+    folders = [tmp_path / f"secret folder {number}" for number in (1, 2)]
+    for folder in folders:
+        folder.mkdir()
+    (script := tmp_path / "secret_script.py").write_text(SCRIPT)
+    settings = [*scene.settings, "epochs=1", "tasks=2", "+strategies.mishap.folder='{}','{}'".format(*folders)]
+    with serving() as server:
+        environment = own_service() | server.login | {"USER": "secret-user", "LOGNAME": "secret-user"}
+        options = {"env": environment, "cwd": tmp_path, "text": True, "timeout": 200}
+        sync(subprocess.check_output([sys.executable, script, caller, *settings], **options), server)
+    assert len({run.config["strategies/mishap/folder"] for run in server.runs.values()}) == 2
+    assert len(server.runs) == 4
+    files = [path for path in tmp_path.glob("secret-offline/wandb/offline-run-*/**/*") if path.is_file()]
+    for content in (server.all_bytes, *(path.read_bytes() for path in files)):
+        for private in ("secret", "tiny.npz", tmp_path.parent, TESTS.parent, sys.prefix, f'"{socket.gethostname()}"'):
+            assert str(private).encode() not in content
+    for run in offline_runs(tmp_path / "secret-offline"):
+        assert (run.run.host, run.run.git.commit) == ("", "")
+        assert not run.kinds & {"stats", "output_raw", "artifact"}
 
 
 def test_the_dashboard_is_saved_grouped_by_condition(logged_in, capsys):

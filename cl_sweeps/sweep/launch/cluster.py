@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -42,15 +41,17 @@ class Cluster(Launcher):
     def asks_for_gpu(self) -> bool:
         return bool(self.options.values["gpus_per_node"])
 
-    def share_out(self, jobs: list[Job]) -> None:
+    def share_out(self, jobs: list[Job], gpus: tuple[int, ...]) -> None:
         self.jobs = jobs
         self.submitted: dict[str, submitit.Job[Any]] = {}  # by this command, under their runs' names
-        self.worker = replace(self.worker, gpus=self.hardware.gpus)
         self.read_options()
 
     def read_options(self) -> None:
         self.options.refuse_all_but([*COMMON, "submitit_folder"])
         self.threads = self.options.values["cpus_per_task"] or 1
+
+    def leave_busy_cores(self) -> None:
+        """A job's cores are its own."""
 
     def estimate(self, jobs: list[Job]) -> dict[str, float]:
         """The cluster's GPUs cannot be timed from here, so their runs are estimated from finished ones."""

@@ -13,8 +13,8 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import SweepOptions
 from cl_sweeps.store.job import Job
-from cl_sweeps.sweep.hardware import Hardware
 from cl_sweeps.sweep.launch import process
+from cl_sweeps.sweep.launch.cores import free_cores
 from cl_sweeps.sweep.launch.options import LauncherOptions
 from cl_sweeps.sweep.launch.worker import Worker
 
@@ -30,7 +30,6 @@ class Launcher:
         self.sweep = sweep
         self.worker = worker
         self.store = worker.store
-        self.hardware = Hardware(self.asks_for_gpu())
         self.workers = 1  # processes on this machine
         self.threads = 1  # for a run that does not set them
         self.runs_per_gpu = 1
@@ -41,20 +40,28 @@ class Launcher:
         """Whether a cluster's jobs will have a GPU; None if the runs stay on this machine."""
         return None
 
-    def share_out(self, jobs: list[Job]) -> None:
+    def share_out(self, jobs: list[Job], gpus: tuple[int, ...]) -> None:
         """Divide the machine among all of the command's jobs, not those left, so that a resumed sweep is exact."""
         cores = cpu_count(only_physical_cores=True)
-        devices = {job.execution.device for job in jobs}
-        if "cuda" in devices:
-            self.worker = replace(self.worker, gpus=self.hardware.gpus)
-        self.all_on_gpus = "cpu" not in devices
+        self.worker = replace(self.worker, gpus=gpus)
+        self.all_on_gpus = all(job.execution.device != "cpu" for job in jobs)
         if self.all_on_gpus:
-            fastest = len(self.worker.gpus)
+            fastest = len(gpus)
             self.runs_per_gpu = min(self.sweep.runs_per_gpu, len(jobs))
         else:
             fastest = min(cores // max(job.execution.threads or 1 for job in jobs), MAX_DEFAULT_WORKERS)
         self.workers = min(self.workers_asked_for() or fastest or 1, len(jobs))
         self.threads = 1 if self.all_on_gpus else max(1, cores // self.workers)
+
+    def leave_busy_cores(self) -> str | None:
+        """Lower the default of `threads` to what other processes leave free. Returns a notice if it did."""
+        if self.threads == 1:
+            return None
+        usual = self.threads
+        self.threads = max(1, free_cores(usual * self.workers) // self.workers)
+        if self.threads == usual:
+            return None
+        return f"Other processes are busy, so new runs get threads={self.threads} instead of {usual}."
 
     def workers_asked_for(self) -> int | None:
         workers = self.sweep.workers
@@ -141,8 +148,10 @@ class Launcher:
 
     def shares_gpus(self) -> bool:
         """Whether a GPU may have to hold more than one run."""
-        own_gpus = len(self.worker.gpus) if self.all_on_gpus else 1
-        return self.runs_per_gpu > 1 or self.workers > max(own_gpus, 1)
+        return self.runs_per_gpu > 1 or self.workers > self.workers_with_own_gpus()
+
+    def workers_with_own_gpus(self) -> int:
+        return max(len(self.worker.gpus), 1) if self.all_on_gpus else 1
 
     def share_gpus_less(self) -> None:
         if self.pool_size > 1:
@@ -150,7 +159,7 @@ class Launcher:
         if self.runs_per_gpu > 1:
             self.runs_per_gpu //= 2
         else:
-            self.workers = self.pool_size = max(self.workers // 2, len(self.worker.gpus) if self.all_on_gpus else 1, 1)
+            self.workers = self.pool_size = max(self.workers // 2, self.workers_with_own_gpus())
 
     def find_culprits(self, jobs: list[Job]) -> None:
         """A worker died, and the pool killed the rest. Run each job that was under way alone, to find the cause."""

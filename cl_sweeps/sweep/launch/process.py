@@ -10,6 +10,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+import psutil
+
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 _claimed = False
@@ -28,7 +30,6 @@ def claim() -> None:
 
 def serve(parent: int) -> None:
     """Start a pool's worker, which must not outlive the sweep even if that is killed outright."""
-    import psutil
 
     def exit_with_parent() -> None:
         with suppress(psutil.NoSuchProcess):  # on Windows, os.getppid() still names a parent that has died

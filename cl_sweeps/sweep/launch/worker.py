@@ -17,14 +17,16 @@ from pathlib import Path
 from filelock import Timeout
 
 from cl_sweeps.errors import SettingError, TrainingError
-from cl_sweeps.settings import Wandb
-from cl_sweeps.store.code import LIBRARIES, PACKAGE, CodeReader
+from cl_sweeps.parts import PACKAGE
+from cl_sweeps.store.code import CodeReader
 from cl_sweeps.store.job import Job
 from cl_sweeps.store.labels import headline
 from cl_sweeps.store.layout import Run, Store
+from cl_sweeps.store.sources import LIBRARIES
 from cl_sweeps.sweep.launch import process
+from cl_sweeps.sweep.launch.cores import giving_way
 from cl_sweeps.sweep.launch.signals import raise_if_stopped
-from cl_sweeps.tracking.tracker import Tracker
+from cl_sweeps.tracking.tracker import Mirror, Tracker
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +47,7 @@ def import_training() -> None:
 class Worker:
     store: Store
     import_paths: list[str]
-    wandb: Wandb
+    mirror: Mirror | None = None  # None without W&B
     gpus: tuple[int, ...] = ()  # those that runs with device=cuda are spread over
     runs_per_gpu: int = 1  # that this worker trains at a time
     shares_gpu: bool = False  # whether its GPU may hold several runs, of this worker or of others
@@ -108,11 +110,17 @@ class Worker:
 
     def attempt(self, job: Job, run: Run, device: str) -> bool:
         """Give the run a result or a failure; OSError if even that cannot be written. False if it has to wait."""
+        from cl_sweeps.sweep import trial
+
+        tracker = None
         try:
             run.write("progress", {"share": 0.0})
             run.write("run", job.plain())
             self.prepare(job)
-            self.train_and_track(job, run, device)
+            if self.mirror is not None:
+                tracker = Tracker(self.mirror, run, job.public())
+            with giving_way(job.execution.threads or 1):
+                trial.train(job, run, device, Listener(run, tracker))
         except (Exception, SystemExit) as error:
             raise_if_stopped()
             if device != "cpu" and lacks_gpu_memory(error):
@@ -124,28 +132,28 @@ class Worker:
             else:
                 run.fail(f"{type(error).__name__}: {error}", traceback.format_exc())
         finally:
+            if tracker is not None:
+                tracker.finish()
             run.remove("progress")
         return True
 
-    def train_and_track(self, job: Job, run: Run, device: str) -> None:
-        from cl_sweeps.sweep import trial
 
-        tracker = Tracker(self.wandb, self.store.root, run, job.plain())
-        result, reported = None, 0.0
+class Listener:
+    """Gets each new row of a run's history, and the share of the run that is done."""
 
-        def listener(row: dict[str, float], share: float) -> None:
-            nonlocal reported
-            raise_if_stopped()
-            tracker.log(row)
-            if time.monotonic() - reported >= PROGRESS_SECONDS:
-                with suppress(PermissionError):  # Windows replaces no file that is being read
-                    run.write("progress", {"share": share})
-                reported = time.monotonic()
+    def __init__(self, run: Run, tracker: Tracker | None) -> None:
+        self.run = run
+        self.tracker = tracker
+        self.reported = 0.0
 
-        try:
-            result = trial.train(job, run, device, listener)
-        finally:
-            tracker.finish(result)
+    def __call__(self, row: dict[str, float], share: float) -> None:
+        raise_if_stopped()
+        if self.tracker is not None:
+            self.tracker.log(row)
+        if time.monotonic() - self.reported >= PROGRESS_SECONDS:
+            with suppress(PermissionError):  # Windows replaces no file that is being read
+                self.run.write("progress", {"share": share})
+            self.reported = time.monotonic()
 
 
 @contextmanager

@@ -1,0 +1,102 @@
+"""What a W&B run holds, and what it must not: a path, or the name of the user or the machine."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import PureWindowsPath
+from typing import Any
+
+from cl_sweeps.settings import flatten
+from cl_sweeps.store.labels import headline
+
+GROUP_LENGTH = 100  # of a group's readable part: W&B allows 128 characters
+
+# For `wandb.Settings`. By default W&B records the host, the script or notebook, git's state, the packages and more.
+NOTHING_OF_THE_MACHINE: dict[str, Any] = {
+    "host": "",
+    "program": "cl_sweeps",
+    "program_abspath": "",
+    "program_relpath": "",
+    "docker": "",
+    "x_jupyter_name": "",
+    "x_jupyter_path": "",
+    "x_jupyter_root": "",
+    "console": "off",
+    "save_code": False,
+    "disable_code": True,
+    "disable_git": True,
+    "disable_job_creation": True,
+    "label_disable": True,
+    "x_disable_stats": True,
+    "x_disable_meta": True,
+    "x_disable_machine_info": True,
+    "x_save_requirements": False,
+}
+
+
+def names(job: dict[str, Any]) -> dict[str, str]:
+    """For `wandb.Settings`. A group is a condition, so that grouping averages over seeds only."""
+    settings = job["settings"]
+    label = f"{headline(settings)} {settings['benchmark']}"
+    return {
+        "run_name": f"{label} seed={settings['seed']}",
+        "run_group": f"{label[:GROUP_LENGTH]} {job['condition']}",
+        "run_job_type": settings["method"],
+    }
+
+
+def config(job: dict[str, Any]) -> dict[str, Any]:
+    """Flat, with / in the names, since W&B reads a dot as nesting."""
+    identity = {name: job[name] for name in ("condition", "name", "data", "code", "pretrained")}
+    return {
+        name.removeprefix("stream.").replace(".", "/"): without_paths(value)
+        for name, value in flatten(job["settings"] | identity)
+        if value != {}
+    }
+
+
+def summary(result: dict[str, Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {
+        name: value for name, value in result.items() if isinstance(value, float) and name != "lambda"
+    }
+    found["accuracy_matrix"] = result["accuracy_matrix"]  # not a W&B table, which costs several requests
+    found |= {f"{name}_seconds": seconds for name, seconds in result["times"].items()}
+    for readout, scores in result["readouts"].items():
+        found |= {f"readout/{readout}/{name}": scores[name] for name in ("final_accuracy", "ece")}
+    return found
+
+
+def reliability_rows(result: dict[str, Any]) -> Iterator[dict[str, float]]:
+    """As history, with each bin's centre for an axis, so that W&B can average the diagram over seeds."""
+    bins = result["reliability"]
+    for i, count in enumerate(bins["count"]):
+        if count:
+            row = {"bin": (i + 0.5) / len(bins["count"]), **{name: values[i] for name, values in bins.items()}}
+            yield {f"reliability/{name}": value for name, value in row.items()}
+
+
+def without_paths(value: Any) -> Any:
+    """A setting's value, with a digest in place of each path, so that different files still differ."""
+    if isinstance(value, dict):
+        return {name: without_paths(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [without_paths(item) for item in value]
+    if isinstance(value, str) and is_path(value):
+        return f"path-{hashlib.sha256(os.fsencode(value)).hexdigest()[:8]}"
+    return value
+
+
+def label_without_paths(label: str) -> str:
+    """A label is a method followed by `name=value` pairs. A path may hold spaces."""
+    method, *pairs = re.split(r" (?=[\w.]+=)", label)
+    split = (pair.partition("=") for pair in pairs)
+    return " ".join([method, *(f"{name}={without_paths(value)}" for name, _, value in split)])
+
+
+def is_path(text: str) -> bool:
+    """Whether it holds a path from the root or the home folder, or names a file. `timm/resnet18` does neither."""
+    if re.search(r"""(?:^|[\s\['"(=:,])(?:~\w*|\.\.?|[A-Za-z]:)?[/\\]""", text):
+        return True
+    looks_like_one = len(PureWindowsPath(text).parts) > 1 or bool(PureWindowsPath(text).suffix)
+    return looks_like_one and os.path.exists(text)  # noqa: PTH110 (Path.exists raises for a long text)

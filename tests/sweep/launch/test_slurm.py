@@ -1,0 +1,165 @@
+"""What a sweep asks of Slurm, and how it follows its jobs, against stand-ins for Slurm's commands."""
+
+import json
+import os
+import pickle
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from commands import results
+
+from cl_sweeps.cli import main
+from cl_sweeps.config.composer import CONF
+from cl_sweeps.store.layout import Store
+from cl_sweeps.sweep.launch import cluster, sbatch
+from cl_sweeps.sweep.launch.slurm import Slurm
+
+EXTRA = "+hydra.launcher.additional_parameters"
+
+
+class Site:
+    """A cluster on which time passes only while the sweep sleeps."""
+
+    def __init__(self, folder, settings):
+        self.folder, self.store = folder, folder / "store"
+        self.settings = [*settings, f"store={self.store}", "hydra/launcher=slurm", "-m"]
+        self.sleeps = 0
+        self.on_sleep = self.run_one_job
+        self.limit()
+
+    def limit(self, **limits):
+        (self.folder / "limits.json").write_text(json.dumps(limits))
+
+    def queue(self):
+        return sorted(self.folder.glob("queue/*/*"))
+
+    def accepted(self):
+        return [json.loads(path.read_text()) for path in sorted(self.folder.glob("accepted-*"))]
+
+    def sleep(self, _):
+        self.sleeps += 1
+        assert self.sleeps < 100
+        self.on_sleep()
+
+    def run_one_job(self):
+        """Every other time, so that the sweep also sees jobs that wait."""
+        if self.sleeps % 2 == 0:
+            job = self.queue()[0]
+            for path in self.store.glob(f".submitit/{job.name}/*_submitted.pkl"):
+                submission = pickle.loads(path.read_bytes())
+                submission.function.worker.train(list(submission.args))
+            job.unlink()
+
+    def press_ctrl_c(self):
+        raise KeyboardInterrupt
+
+    def sweep(self, *settings):
+        return main([*self.settings, *settings])
+
+
+@pytest.fixture
+def site(tiny, tmp_path, monkeypatch):
+    site = Site(tmp_path, [*tiny, "epochs=1", "tasks=2"])
+    stand_in = Path(__file__).with_name("slurm_stand_in.py")
+    for name in ("sbatch", "squeue", "scancel", "srun"):
+        (tmp_path / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "{stand_in}" {name} "$@"\n')
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("SLURM_SITE", str(tmp_path))
+    monkeypatch.setattr(cluster, "time", SimpleNamespace(sleep=site.sleep, monotonic=lambda: 0))
+    monkeypatch.setattr(Slurm, "queue_seconds", 0)
+    return site
+
+
+NO_GPU = "hydra.launcher.gpus_per_node=null"
+
+
+@pytest.mark.filterwarnings("ignore:.cpus_per_gpu. requires")
+@pytest.mark.parametrize(
+    ("options", "asked", "device"),
+    [
+        ([], {"mem": "16GB", "cpus-per-task": "4", "gpus-per-node": "1", "time": "240", "requeue": ""}, "cuda"),
+        (["hydra.launcher.gres=gpu:a100:1"], {"gres": "gpu:a100:1", "gpus-per-node": None}, "cuda"),
+        (["hydra.launcher.gres=scratch:9"], {"gres": "scratch:9", "gpus-per-node": "1"}, "cuda"),
+        (["hydra.launcher.gres=gpu_scratch:9", NO_GPU], {"gpus-per-node": None}, "cpu"),
+        (["hydra.launcher.mem_per_gpu=9G"], {"mem-per-gpu": "9G", "mem": None}, "cuda"),
+        ([f"{EXTRA}.mem-per-cpu=2G"], {"mem-per-cpu": "2G", "mem": None}, "cuda"),
+        (["hydra.launcher.cpus_per_gpu=3"], {"cpus-per-gpu": "3", "cpus-per-task": None}, "cuda"),
+        ([f"{EXTRA}.gpus=a100:1"], {"gpus": "a100:1", "gpus-per-node": None}, "cuda"),
+        ([f"{EXTRA}.gpus=1", NO_GPU], {"gpus": "1"}, "cuda"),
+        ([f"{EXTRA}.gres=gpu", "hydra/launcher=submitit_slurm"], {"gres": "gpu", "time": "60"}, "cuda"),
+        ([f"{EXTRA}.gpus=0"], {"gpus": "0", "gpus-per-node": None}, "cpu"),
+        (["workers=1", "seed=1,2", "hydra.launcher.partition=p"], {"array": "0-1%1", "partition": "p"}, "cuda"),
+    ],
+)
+def test_the_preset_gives_way_to_options_that_exclude_it(site, options, asked, device):
+    site.on_sleep = site.press_ctrl_c
+    assert site.sweep("device=auto", *options) == 130
+    (accepted,) = site.accepted()
+    assert {name: accepted.get(name) for name in asked} == asked
+    assert {run.planned()["execution"]["device"] for run in Store(site.store).runs()} == {device}
+
+
+def test_the_values_that_give_way_are_the_presets():
+    preset = (CONF / "hydra/launcher/slurm.yaml").read_text().splitlines()
+    assert all(f"{name}: {value}" in preset for name, value in sbatch.PRESET.items())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["hydra.launcher.mem_gb=16", "hydra.launcher.mem_per_gpu=9G"], "only one of mem_gb and mem_per_gpu"),
+        (["hydra.launcher.nodes=2"], "hydra.launcher.nodes would have no effect"),
+        ([f"{EXTRA}.ntasks=2"], "ntasks would have no effect"),
+        ([f"{EXTRA}.array=1-4"], "cannot hold array"),
+        (["workers=2", "hydra.launcher.array_parallelism=3"], "only one of them"),
+        (["hydra.launcher.timeout_min=5000", "seed=1,2"], "QOSMaxWallDurationPerJobLimit"),
+    ],
+)
+def test_a_request_that_cannot_be_met_is_one_line(site, capsys, options, message):
+    assert site.sweep(*options) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert site.accepted() == []
+
+
+@pytest.mark.parametrize("limits", [{"queued": 3}, {"array": 2}])
+def test_a_sweep_larger_than_the_sites_limits_is_submitted_bit_by_bit(site, limits):
+    site.limit(**limits)
+    assert site.sweep("seed=range(5)") == 0
+    assert len(results(site.store)) == 5
+
+
+def test_a_sweep_waits_for_room_that_the_users_other_jobs_take(site):
+    site.limit(queued=1)
+    (site.folder / "queue/home").mkdir(parents=True)
+    (site.folder / "queue/home/7").touch()
+    assert site.sweep("seed=1,2") == 0
+
+
+@pytest.mark.parametrize("clusters", ["far", "'near,far'"])
+def test_jobs_on_another_cluster_are_followed_and_cancelled(site, clusters, monkeypatch):
+    monkeypatch.setenv("SQUEUE_PARTITION", "another")
+    assert site.sweep("seed=1,2", f"{EXTRA}.clusters={clusters}") == 0
+    site.on_sleep = site.press_ctrl_c
+    assert site.sweep("seed=3,4", f"{EXTRA}.clusters={clusters}") == 130
+    assert (len(site.accepted()), site.queue()) == (2, [])
+
+
+def test_a_repeated_command_follows_the_queued_jobs(site, capsys):
+    def close_terminal():
+        raise OSError("gone")
+
+    site.on_sleep = close_terminal
+    assert site.sweep("seed=1,2", f"{EXTRA}.clusters=far") == 2
+    site.on_sleep = site.run_one_job
+    assert site.sweep("seed=1,2") == 0
+    assert len(site.accepted()) == 1
+
+
+def test_a_job_that_leaves_the_queue_early_fails_its_run(site, capsys):
+    site.on_sleep = lambda: [job.unlink() for job in site.queue()]
+    assert site.sweep() == 1
+    assert "job 100 ended without a result" in capsys.readouterr().out
