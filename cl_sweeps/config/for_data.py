@@ -19,7 +19,7 @@ def settled_stream(stream: Stream, images: Images, composer: Composer) -> tuple[
         if stream.validation != "given":
             idle.append("The share in validation (the data's own validation images are used)")
     elif stream.validation == "given":
-        raise SettingError("validation=true needs data with validation images. Give a share, as in validation=0.1.")
+        raise SettingError("validation=given needs data with validation images. Give a share, as in validation=0.1.")
     unused = ["test_share"] if images.test_count else []
     if images.test_count and (images.validation_count or not stream.validation):
         unused.append("split_seed")

@@ -62,7 +62,7 @@ def make_settings(job: Composed, precision: str = "fp32") -> tuple[Settings, lis
             "gcil": benchmark.gcil,
             "keep": config.scale.keep,
             "keep_per_class": config.scale.keep_per_class,
-            "validation": "given" if config.validation is True else float(config.validation),
+            "validation": config.validation,
             "test_share": config.data.test_share,
             "split_seed": config.data.split_seed,
         },

@@ -153,7 +153,7 @@ class Config(Layer, Execution, SweepOptions):
     precision: Literal["auto", "bf16", "fp32"]
     callbacks: dict[str, dict[str, Any]]
     class_order: OrderSeed | list[Natural | str] | None
-    validation: Share | bool
+    validation: Share | Literal["given"]
     data: Data
     benchmark: Benchmark
     scale: Scale
