@@ -1,17 +1,25 @@
-"""Made-up results in the store's format, for testing what reads them."""
+"""Made-up results in the store's format, for testing what reads them, and ways to read their report."""
 
 import hashlib
 import json
 
+from cl_sweeps.report.options import Options
+from cl_sweeps.report.records import Reader
+from cl_sweeps.report.sections import make_sections
+from cl_sweeps.report.tables import Tables
 from cl_sweeps.store.layout import FORMAT, Store
+from cl_sweeps.store.result import Headline, keys
 
 
 def split_scores(accuracy):
     scores = {"final_accuracy": accuracy, "task_il_accuracy": 90.0, "forgetting": 90.0 - accuracy, "ece": accuracy / 5}
-    scores |= {"nll": 1.0, "brier": 0.5}
+    scores |= {"seen_accuracy": accuracy, "balanced_accuracy": accuracy, "ece_pooled": 1.0, "nll": 1.0, "brier": 0.5}
     return scores | {
         "readouts": {"linear": scores, "nearest_mean": scores | {"final_accuracy": accuracy + 5}},
         "accuracy_matrix": [[90.0], [accuracy, accuracy]],
+        "task_il_matrix": None,
+        "after_task": [],
+        "test_counts": [10, 10, 10, 10],
         "backward_transfer": accuracy - 90,
         "task_share": [0.3, 0.7],
         "reliability": {"count": [10, 30], "confidence": [0.4, 0.9], "accuracy": [0.3, 0.6]},
@@ -28,6 +36,10 @@ def make_result(
         "scale": "full",
         "lambda": None,
         "buffer": 200,
+        "memory": "reservoir",
+        "readout": "linear",
+        "precision": "fp32",
+        "replay_size": 32,
         "epochs": 5,
         "batch_size": 32,
         "lr": 0.1,
@@ -36,8 +48,7 @@ def make_result(
         "strategies": {"main": {"_target_": f"strategies.{method}"}},
     } | changes
     condition = hashlib.sha256(json.dumps([settings, code], sort_keys=True).encode()).hexdigest()[:12]
-    return {
-        **split_scores(accuracy),
+    planned = {
         "name": f"{condition}-seed{seed}",
         "condition": condition,
         "settings": settings | {"seed": seed},
@@ -52,7 +63,21 @@ def make_result(
             "follows_seed": {},
             "departures": [],
         },
-        "readout": "linear",
+    }
+    return finished(planned, accuracy, validated=validated, finished_at=finished_at)
+
+
+def finished(planned, accuracy, *, validated=None, finished_at="2026-01-01"):
+    """A result for what `Job.public` gives."""
+    return {
+        **{name: planned["settings"][name] for name in keys(Headline)},
+        **split_scores(accuracy),
+        **planned,
+        "weights_sha256": "5ha",
+        "classes": ["a", "b", "c", "d"],
+        "parameters": 1000,
+        "resumes": 0,
+        "versions": {"cl_sweeps": "1.0", "torch": "2.11.0"},
         "task_classes": [2, 2],
         "validation": None if validated is None else split_scores(validated),
         "diagnostics": [{}, {"centroid_drift": 0.25}],
@@ -60,7 +85,7 @@ def make_result(
         "steps": 100,
         "times": {"train": 2.0, "eval": 0.1},
         "finished_at": finished_at,
-        "hardware": {"device": "cpu"},
+        "hardware": {"device": "cpu", "cpu": "Xeon"},
     }
 
 
@@ -74,3 +99,18 @@ def save(root, results, name="result"):
         run.folder.mkdir(parents=True, exist_ok=True)
         (run.folder / f"{name}.json").write_text(json.dumps({"format": FORMAT, **result}))
     return runs
+
+
+def sections_of(root, **options):
+    return make_sections(Reader(Store(root)).records, Options(**options))
+
+
+def table(root, name, **options):
+    """The rows of a table in a store with one section, as text; none if the report has no such table."""
+    (section,) = sections_of(root, **options)
+    header, *rows = getattr(Tables(section, Options(**options)), name)().lines()
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def pairs(root, **options):
+    return {(row["condition"], row["against"]) for row in table(root, "comparisons", **options)}

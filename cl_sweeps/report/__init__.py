@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from cl_sweeps.errors import python_command
 
 if TYPE_CHECKING:
+    from cl_sweeps.store.layout import Store
     from cl_sweeps.sweep.sweep import Sweep
 
 
@@ -20,27 +21,35 @@ def write(
     validation: bool = False,
     older: bool = False,
 ) -> Path:
-    """Write the report of a store into its `report` folder, and return the path of its page.
+    """Write the report of a store, and return the path of its page.
 
-    `baseline` and `only` pick conditions by the words of their labels, as in "er buffer=200". `sample` gives sample
-    deviations in place of population ones. `validation` reports validation scores, and no test score.
+    `baseline` and `only` pick conditions by the words of their labels, as in "er buffer=200". `validation` reports
+    validation scores, and no test score. `older` also uses runs of other versions of the code. Each of those four
+    gives a report of its own, beside the main one. `sample` gives sample deviations in place of population ones.
     """
+    from cl_sweeps.report.options import Options
     from cl_sweeps.report.page import write_report
-    from cl_sweeps.report.tables import Options
 
-    return write_report(store_root, Options(baseline, only, sample, validation, older))
+    return write_report(store_root, Options(baseline, only or None, sample, validation, older))
+
+
+def up_to_date_page(store: "Store") -> Path:
+    """The page of the main report, which is written only if it is missing, broken or stale."""
+    from cl_sweeps.report.folder import PAGE, is_up_to_date
+    from cl_sweeps.report.options import Options
+
+    folder = store.root / Options().folder
+    return folder / PAGE if is_up_to_date(folder, store) else write(store.root)
 
 
 def after_sweep(sweep: "Sweep", *, multirun: bool) -> None:
     """Build the report if the `report` setting asks for it, and say where it is or how to build it."""
     if sweep.options.dry_run or not any(run.finished for run in sweep.runs):
         return
-    wanted = sweep.options.report
-    if wanted is None:
-        wanted = bool(sweep.trained) and (multirun or len(sweep.runs) > 1)
-    if wanted:
+    asked = sweep.options.report
+    if asked or (asked is None and (multirun or len(sweep.runs) > 1)):
         try:
-            print(f"Report: {write(sweep.store.root)}")
+            print(f"Report: {write(sweep.store.root) if asked else up_to_date_page(sweep.store)}")
             return
         except Exception as error:
             print(f"The results are saved, but their report failed: {type(error).__name__}: {error}", file=sys.stderr)

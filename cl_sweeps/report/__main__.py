@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from cl_sweeps.errors import SettingError
+from cl_sweeps.errors import command
 from cl_sweeps.report import write
 
 
@@ -15,18 +15,17 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--older", action="store_true", help="also use runs of other versions of the code")
 
 
+@command
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(
-        "python -m cl_sweeps.report", description="Write a store's report to STORE/report."
+    description = (
+        "Write a store's report to STORE/report. With --only, --baseline, --validation or --older it goes to a "
+        "folder of its own, such as STORE/report-only-er,ider."
     )
+    parser = argparse.ArgumentParser("python -m cl_sweeps.report", description=description)
     parser.add_argument("store", nargs="?", default="multirun", metavar="STORE", help="default: %(default)s")
     add_options(parser)
     options = vars(parser.parse_args(argv))
-    try:
-        print(f"Report: {write(options.pop('store'), **options)}")
-    except (SettingError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2
+    print(f"Report: {write(options.pop('store'), **options)}")
     return 0
 
 

@@ -77,7 +77,7 @@ class Canvas:
         legend_columns = max(1, min(4, (CHARACTERS + 8) // (max(map(len, names), default=0) + 7)))
         legend_lines = math.ceil(sum(name.count("\n") + 1 for name in names) / legend_columns)
         top = 0.12 + LINE * max(len(title.splitlines()) for title in titles)
-        bottom = BOTTOM + (0.1 + 1.12 * LINE * legend_lines) * bool(legend)
+        bottom = BOTTOM + 0.1 + 1.12 * LINE * legend_lines if legend else BOTTOM
         gap = 0.42
         width = (WIDTH - LEFT - RIGHT - gap * (columns - 1)) / columns
         height = {1: 2.7, 2: 1.8, 3: 1.4}[columns] if not square else min(width, 2.7)

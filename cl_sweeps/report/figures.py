@@ -9,10 +9,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cl_sweeps.report.canvas import COLOURS, Canvas, Picture, pen, styled
-from cl_sweeps.report.groups import Condition, Section, group_by, shared_label
+from cl_sweeps.report.conditions import Condition, deciding_score, group_by, shared_label
+from cl_sweeps.report.options import Options
 from cl_sweeps.report.pairs import against_base_methods
 from cl_sweeps.report.records import Reader, Record
-from cl_sweeps.report.tables import Options
+from cl_sweeps.report.sections import Section
+from cl_sweeps.store.result import VALIDATION, Score, is_uneven
+from cl_sweeps.store.summary import readouts_differ
 
 MAX_LINES = len(COLOURS)
 MAX_PANELS = 9
@@ -21,13 +24,18 @@ MAX_WRITTEN_TASKS = 5  # a larger accuracy matrix has colours only
 REFERENCE = {"color": "#777777", "linestyle": "--", "linewidth": 0.8}
 
 
-def accuracy(condition: Condition) -> float:
-    return fmean(condition.values("final_accuracy").values())
+def mean_score(condition: Condition, score: Score) -> float:
+    return fmean(condition.scores(score).values())
+
+
+def merit(condition: Condition) -> float:
+    """What decides whether it is drawn: its validation accuracy if it has one, and else its test accuracy."""
+    return mean_score(condition, deciding_score([condition]))
 
 
 def most_telling(conditions: Sequence[Condition], count: int) -> list[Condition]:
     """Each method's most accurate condition, then each one's second, and so on; in their first order."""
-    ranked = group_by(sorted(conditions, key=accuracy, reverse=True), lambda condition: condition.method)
+    ranked = group_by(sorted(conditions, key=merit, reverse=True), lambda condition: condition.method)
     chosen = [condition for condition in chain.from_iterable(zip_longest(*ranked.values())) if condition][:count]
     return [condition for condition in conditions if condition in chosen]
 
@@ -55,9 +63,16 @@ class Figures:
         self.lines = most_telling(section.finished, MAX_LINES)
         self.panels = most_telling(section.finished, MAX_PANELS)
         self.pens = {condition: pen(index) for index, condition in enumerate(self.lines)}
+        # Beside tables that lead with validation scores, a figure must say that it shows others.
+        validated = any(result["validation"] for result in section.results)
+        self.on_test = " On the test images." if validated else ""
         self.bars = f"Mean ± {options.deviation} over seeds."
         self.some_lines = selection(len(self.lines), len(section.finished))
         self.some_panels = selection(len(self.panels), len(section.finished))
+        self.name_readouts = readouts_differ(section.results)
+        self.uneven = (
+            " Tasks or classes are uneven: see the results table." if any(map(is_uneven, section.results)) else ""
+        )
 
     def all(self) -> list[Picture]:
         with styled():
@@ -67,7 +82,7 @@ class Figures:
         yield self.against("lambda", "λ")
         yield self.against("buffer", "buffer")
         yield self.per_task(
-            ("accuracy_over_tasks", "Accuracy over tasks", "The mean over the tasks seen so far."),
+            ("accuracy_over_tasks", "Accuracy over tasks", f"The mean over the tasks seen so far.{self.uneven}"),
             ("after task", "average accuracy (%)"),
             over_tasks,
         )
@@ -93,8 +108,15 @@ class Figures:
         yield self.probes(("grad_norm/", "grad_cosine/"), "gradients", "Gradients")
         yield self.probes(("diagnostic/",), "diagnostics", "Diagnostics")
 
+    def label(self, *conditions: Condition) -> str:
+        """The words that they share, with their readout where the section has several."""
+        label = shared_label(list(conditions))
+        if self.name_readouts and "readout" not in conditions[0].keys:
+            return f"{label} readout={conditions[0].settings['readout']}"
+        return label
+
     def legend(self, conditions: Sequence[Condition]) -> list[tuple[str, dict[str, str]]]:
-        return [(condition.label, self.pens[condition]) for condition in conditions]
+        return [(self.label(condition), self.pens[condition]) for condition in conditions]
 
     def deviation(self, values: Sequence[float]) -> float:
         return float(np.std(values, ddof=int(self.options.sample))) if len(values) > 1 else 0.0
@@ -123,22 +145,24 @@ class Figures:
         canvas = Canvas(*labels, legend=self.legend(drawn))
         self.curves(canvas.axes, values)
         name, title, caption = words
-        return canvas.picture(name, title, f"{caption} {self.bars}{self.some_lines}")
+        return canvas.picture(name, title, f"{caption}{self.on_test} {self.bars}{self.some_lines}")
 
     def against(self, key: str, symbol: str) -> Picture | None:
         every = self.section.families(key)
-        if not (families := sorted(every, key=lambda family: -max(map(accuracy, family)))[:MAX_LINES]):
+        if not (families := sorted(every, key=lambda family: -max(map(merit, family)))[:MAX_LINES]):
             return None
-        legend = [(shared_label(family), pen(index)) for index, family in enumerate(families)]
+        legend = [(self.label(*family), pen(index)) for index, family in enumerate(families)]
         bases = dict(against_base_methods(self.section)) if key == "lambda" else {}
         references = {bases[family[0]]: pen(i)["color"] for i, family in enumerate(families) if family[0] in bases}
-        dashed = [(base.label, {"color": colour, "linestyle": "--"}) for base, colour in references.items()]
-        canvas = Canvas(symbol, "final accuracy (%)", legend=legend + dashed)
+        dashed = [(self.label(base), {"color": colour, "linestyle": "--"}) for base, colour in references.items()]
+        score = deciding_score([*chain.from_iterable(families), *references])  # these figures are read to choose
+        split = "validation" if score == VALIDATION else self.section.split
+        canvas = Canvas(symbol, f"final {split} accuracy (%)", legend=legend + dashed)
         for family, (_, style) in zip(families, legend, strict=True):
-            points = {member.settings[key]: list(member.values("final_accuracy").values()) for member in family}
+            points = {member.settings[key]: list(member.scores(score).values()) for member in family}
             self.curve(canvas.axes, points, style)
         for base, colour in references.items():
-            canvas.axes.axhline(accuracy(base), color=colour, linestyle="--", linewidth=1)
+            canvas.axes.axhline(mean_score(base, score), color=colour, linestyle="--", linewidth=1)
         levels = sorted({member.settings[key] for family in families for member in family})
         if levels[0] > 0:
             canvas.axes.set_xscale("log")
@@ -147,11 +171,11 @@ class Figures:
         ticks = levels[:: 1 + len(levels) // 10]
         canvas.axes.set_xticks(ticks, [f"{level:g}" for level in ticks])
         canvas.axes.minorticks_off()
-        caption = f"Final {self.section.split} accuracy. {self.bars}{selection(len(families), len(every))}"
+        caption = f"Final {split} accuracy. {self.bars}{self.uneven}{selection(len(families), len(every))}"
         return canvas.picture(f"accuracy_against_{key}", f"Accuracy against {symbol}", caption)
 
     def matrices(self) -> Picture:
-        titles = [condition.label for condition in self.panels]
+        titles = [self.label(condition) for condition in self.panels]
         canvas = Canvas("scored on task", "after task", panels=titles, square=True)
         for axes, condition in zip(canvas.panels, self.panels, strict=True):
             matrices = list(condition.values("accuracy_matrix").values())
@@ -168,7 +192,9 @@ class Figures:
                 if tasks <= MAX_WRITTEN_TASKS and not np.isnan(value):
                     colour = "white" if value > 55 else "black"
                     axes.text(column + 1, row + 1, f"{value:.0f}", ha="center", va="center", color=colour, size=7.5)
-        caption = f"Mean accuracy over seeds, in percent: darker is higher, from 0 to 100.{self.some_panels}"
+        caption = (
+            f"Mean accuracy over seeds, in percent: darker is higher, from 0 to 100.{self.on_test}{self.some_panels}"
+        )
         return canvas.picture("accuracy_matrices", "Accuracy matrices", caption)
 
     def reliability(self) -> Picture:
@@ -186,7 +212,7 @@ class Figures:
             canvas.axes.plot(x, y, **self.pens[condition])  # type: ignore[arg-type]
         caption = (
             "The final predictions of all seeds, pooled into 15 bins; bins with under 1% of them are left out. "
-            f"Below the diagonal is overconfident.{self.some_lines}"
+            f"Below the diagonal is overconfident.{self.on_test}{self.some_lines}"
         )
         return canvas.picture("reliability", "Reliability", caption)
 
@@ -234,7 +260,7 @@ class Figures:
             self.curves(axes, lambda record, key=key: probed(record, key))  # type: ignore[misc]
             if key.startswith("grad_cosine/"):
                 axes.axhline(0, **REFERENCE)  # type: ignore[arg-type]
-        more = " The table has the other measures." * (len(keys) > MAX_PANELS)
+        more = " The table has the other measures." if len(keys) > MAX_PANELS else ""
         return canvas.picture(name, title, f"The mean within each task. {self.bars}{self.some_lines}{more}")
 
     def training_time(self) -> Picture:
@@ -245,6 +271,9 @@ class Figures:
             canvas.axes.plot(list(seconds.values()), list(scores.values()), alpha=0.85, **style)  # type: ignore[arg-type]
         canvas.axes.set_xlim(0, 1.05 * canvas.axes.get_xlim()[1])
         machines = {str(found) for condition in self.lines for found in condition.values("hardware").values()}
-        warning = " These runs differ in hardware or threads, so their times are not comparable." * (len(machines) > 1)
-        caption = f"One point for each run. Times are wall-clock, and include any wait for a busy machine.{warning}"
-        return canvas.picture("accuracy_against_time", "Accuracy against training time", caption + self.some_lines)
+        caption = "One point for each run. Times are wall-clock, and include any wait for a busy machine."
+        if len(machines) > 1:
+            caption += " These runs differ in hardware or threads, so their times are not comparable."
+        return canvas.picture(
+            "accuracy_against_time", "Accuracy against training time", caption + self.on_test + self.some_lines
+        )

@@ -1,11 +1,10 @@
-"""A table, and its text as Markdown, LaTeX and CSV. Whatever a cell holds stays text in each."""
+"""A table, and its text as Markdown and CSV. Whatever a cell holds stays text in each."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from statistics import fmean
 from typing import Any
 
@@ -15,7 +14,7 @@ EMPTY = "–"
 
 
 @dataclass(frozen=True)
-class Figures:
+class Numbers:
     """A cell of numbers: `text` for reading, and `values` at full precision, by the suffix of their CSV column."""
 
     text: str
@@ -28,29 +27,30 @@ class Link:
     anchor: str
 
 
-Cell = str | int | Figures | Link | None
+Cell = str | int | Numbers | Link | None
+Row = dict[str, Cell]
 
 
-def number(value: float | None, spec: str = ".1f") -> Figures | None:
-    return None if value is None else Figures(written(value, spec), {"": value})
+def number(value: float | None, spec: str = ".1f") -> Numbers | None:
+    return None if value is None else Numbers(written(value, spec), {"": value})
 
 
 def written(value: float, spec: str) -> str:
     return re.sub("^-", "−", format(value, spec.replace(".", "z.")))
 
 
-def spread(values: Iterable[float], *, sample: bool = False, spec: str = ".1f") -> Figures | None:
+def spread(values: Iterable[float], *, sample: bool = False, spec: str = ".1f") -> Numbers | None:
     """Mean ± deviation. One value has no deviation."""
     if not (found := list(values)):
         return None
     mean = fmean(found)
     deviation = float(np.std(found, ddof=int(sample))) if len(found) > 1 else None
     text = written(mean, spec) + ("" if deviation is None else f" ± {written(deviation, spec.lstrip('+'))}")
-    return Figures(text, {"": mean, " sample deviation" if sample else " population deviation": deviation})
+    return Numbers(text, {"": mean, " sample deviation" if sample else " population deviation": deviation})
 
 
 def text_of(cell: Cell) -> str:
-    return EMPTY if cell is None else cell.text if isinstance(cell, Figures | Link) else str(cell)
+    return EMPTY if cell is None else cell.text if isinstance(cell, Numbers | Link) else str(cell)
 
 
 @dataclass
@@ -60,14 +60,14 @@ class Table:
     name: str  # of its files
     title: str
     caption: str
-    rows: list[dict[str, Cell]]
+    rows: list[Row]
 
     @property
     def columns(self) -> dict[str, bool]:
         """Each column, and whether it holds numbers."""
         names = dict.fromkeys(name for row in self.rows for name in row)
         filled = {name: [row[name] for row in self.rows if row.get(name) not in (None, "")] for name in names}
-        return {name: isinstance(cells[0], Figures | int) for name, cells in filled.items() if cells}
+        return {name: isinstance(cells[0], Numbers | int) for name, cells in filled.items() if cells}
 
     def lines(self) -> list[list[str]]:
         """The header, then each row, as text."""
@@ -87,37 +87,6 @@ def markdown(table: Table) -> str:
     return f"{body}\n{markdown_text(table.caption)}\n"
 
 
-@cache
-def latex_encoder() -> Any:
-    from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
-
-    # A row that starts with [ or * would become an argument of the \\ before it, and -- would become a dash.
-    own = {"−": "$-$", "|": r"\textbar{}", "[": "{[}", "*": "{*}", "-": "-{}", "–": "--"}
-    rule = UnicodeToLatexConversionRule(RULE_DICT, {ord(character): text for character, text in own.items()})
-    return UnicodeToLatexEncoder(
-        conversion_rules=[rule, "defaults"], unknown_char_policy="unihex", unknown_char_warning=False
-    )
-
-
-def latex(table: Table) -> str:
-    escape = cache(latex_encoder().unicode_to_latex)
-    header, *rows = (" & ".join(map(escape, line)) + r" \\" for line in table.lines())
-    alignment = "".join("r" if numeric else "l" for numeric in table.columns.values())
-    lines = [
-        r"% Needs \usepackage{booktabs}. With \usepackage{graphicx}, a wide table shrinks to fit.",
-        r"\begin{table}[htbp]",
-        r"\centering\small",
-        rf"\caption{{{escape(table.title)}. {escape(table.caption)}}}",
-        r"\providecommand{\resizebox}[3]{#3}",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{alignment}}}",
-        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-        r"\end{tabular}}",
-        r"\end{table}",
-    ]
-    return re.sub(r"-\{\}(?!-)", "-", "\n".join(lines)) + "\n"
-
-
 def spreadsheet_text(text: str) -> str:
     """A spreadsheet would run text that starts like a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
@@ -125,7 +94,7 @@ def spreadsheet_text(text: str) -> str:
 
 def comma_separated(table: Table) -> str:
     def fields(name: str, cell: Cell) -> dict[str, Any]:
-        if isinstance(cell, Figures):
+        if isinstance(cell, Numbers):
             return {f"{name}{suffix}": value for suffix, value in cell.values.items()}
         if isinstance(cell, Link):
             return {name: spreadsheet_text(cell.text), f"{name} id": spreadsheet_text(cell.anchor)}
@@ -138,6 +107,3 @@ def comma_separated(table: Table) -> str:
     writer.writerow(spreadsheet_text(name) for _, name in names)
     writer.writerows([column[i].get(name) for column, name in names] for i in range(len(table.rows)))
     return file.getvalue()
-
-
-FORMATS = {"md": markdown, "tex": latex, "csv": comma_separated}

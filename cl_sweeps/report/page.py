@@ -2,45 +2,67 @@
 
 import base64
 import logging
+import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cl_sweeps import __version__
-from cl_sweeps.errors import SettingError
-from cl_sweeps.files import atomic, write_json
+from cl_sweeps.errors import SettingError, python_command
+from cl_sweeps.report.conditions import group_by
 from cl_sweeps.report.figures import Figures
-from cl_sweeps.report.formats import FORMATS, Link, Table, text_of
-from cl_sweeps.report.groups import Section, group_by
+from cl_sweeps.report.folder import PAGE, code_state, replace_files, runs_state
+from cl_sweeps.report.formats import Link, Table, comma_separated, markdown, text_of
+from cl_sweeps.report.latex import latex
+from cl_sweeps.report.options import Options
 from cl_sweeps.report.records import Reader
+from cl_sweeps.report.sections import Section, make_sections
 from cl_sweeps.report.statistics import power_note
-from cl_sweeps.report.tables import Options, Tables, split_settings
-from cl_sweeps.store.layout import FORMAT, Store, read_versioned
+from cl_sweeps.report.tables import Tables, split_settings
+from cl_sweeps.store.format1 import is_format_1
+from cl_sweeps.store.layout import Store
+from cl_sweeps.store.versions import PresentCode
 
 log = logging.getLogger(__name__)
 
 MAX_ILLUSTRATED = 6  # sections with figures: those with the newest runs
-MANIFEST = "files.json"
+FORMATS = {"md": markdown, "tex": latex, "csv": comma_separated}
 
 
 def newest(section: Section) -> str:
-    return max((result["finished_at"] for condition in section.finished for result in condition.results), default="")
+    return max((result["finished_at"] for result in section.results), default="")
+
+
+def code_notes(section: Section, adopt: str) -> Iterator[str]:
+    """Sentences on the section's runs of other code. `adopt` is the command that adopts those of release 0.1.0."""
+    apart = [record for condition in section.apart for record in condition.records]
+    if not section.current:
+        yield "No finished run is of the present code, so those of the newest code are shown."
+    if apart:
+        reasons = "; ".join(dict.fromkeys(section.apart.values()))
+        yield f"Runs left out: {len(apart)} ({reasons}). --older uses them."
+    records = [*apart, *(record for condition in section.conditions for record in condition.records)]
+    if any(is_format_1(record.content) and record.run.has("run") for record in records):
+        yield f"To make the runs of release 0.1.0 count for the present code: {adopt}"
 
 
 def describe(section: Section, options: Options, reader: Reader, *, illustrated: bool) -> dict[str, Any]:
+    """What the page shows of one section."""
     tables = Tables(section, options).all()
-    shared, own = split_settings(section)
-    results = [result for condition in section.finished for result in condition.results]
+    shared, own = split_settings(section) if section.conditions else ([], {})
     counts = [len(condition.done) for condition in section.finished]
     seeds = Counter([count for count in counts if count > 1] or counts).most_common(1)
-    runs = group_by(tables["runs"].rows, lambda row: getattr(row["condition"], "anchor", ""))
+    runs = group_by(
+        tables["runs"].rows if "runs" in tables else [], lambda row: getattr(row["condition"], "anchor", "")
+    )
     return {
         "section": section,
         "tables": tables,
+        "code_notes": list(code_notes(section, "python -m cl_sweeps.store adopt STORE")),
         "pictures": Figures(section, options, reader).all() if illustrated else [],
         "illustrated": illustrated,
         "power": power_note(seeds[0][0]) if seeds else "",
@@ -49,12 +71,13 @@ def describe(section: Section, options: Options, reader: Reader, *, illustrated:
         "runs": {
             name: Table("runs", "", "", [{**row, "condition": None} for row in rows]) for name, rows in runs.items()
         },
-        "checks": Counter(check for result in results for check in result["checks"]),
-        "finished": len(results),
+        "checks": Counter(check for result in section.results for check in result["checks"]),
     }
 
 
-def render(store: Store, reader: Reader, parts: list[dict[str, Any]], verdicts: Sequence[Table]) -> str:
+def render(
+    store: Store, options: Options, reader: Reader, parts: list[dict[str, Any]], verdicts: Sequence[Table]
+) -> str:
     environment = Environment(
         loader=PackageLoader("cl_sweeps.report", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -63,6 +86,7 @@ def render(store: Store, reader: Reader, parts: list[dict[str, Any]], verdicts: 
     records = [record for part in parts for condition in part["section"].conditions for record in condition.records]
     return environment.get_template("page.html").render(
         store=store.root.name,
+        departures=options.departures(),
         parts=parts,
         verdicts=verdicts,
         states=Counter(record.status for record in records),
@@ -72,45 +96,47 @@ def render(store: Store, reader: Reader, parts: list[dict[str, Any]], verdicts: 
     )
 
 
-def table_files(folder: str, tables: Iterable[Table]) -> dict[str, bytes]:
-    return {f"{folder}/{table.name}.{kind}": text(table).encode() for table in tables for kind, text in FORMATS.items()}
+def table_files(folder: str, tables: Iterable[Table], notes: Sequence[str] = ()) -> dict[str, bytes]:
+    """A table's file is passed on without the page, so its caption repeats the page's `notes`."""
+    files: dict[str, bytes] = {}
+    for table in tables:
+        noted = replace(table, caption=" ".join([table.caption, *notes]))
+        files |= {
+            f"{folder}/{table.name}.{kind}": text(noted).encode(errors="replace") for kind, text in FORMATS.items()
+        }
+    return files
 
 
 def write_report(root: str | Path, options: Options, verdicts: Sequence[Table] = ()) -> Path:
     """`verdicts` are the tables of a reproduction, which open the page."""
-    store = Store(root)
+    store, present = Store(root), PresentCode()
+    state = runs_state(store)  # first, so that a run that ends meanwhile leaves the report stale
     reader = Reader(store)
     if not reader.records and not reader.problems:
         raise SettingError(f"{root} holds no runs. Give the store of a sweep: the folder that contains runs/.")
-    sections = options.sections(reader.records)
+    sections = make_sections(reader.records, options, present)
     illustrated = {section.name for section in sorted(sections, key=newest)[-MAX_ILLUSTRATED:]}
     parts = [describe(section, options, reader, illustrated=section.name in illustrated) for section in sections]
     files = table_files("published", verdicts)
     for section, part in zip(sections, parts, strict=True):
-        files |= table_files(section.name, part["tables"].values())
+        files |= table_files(section.name, part["tables"].values(), options.departures())
         for picture in part["pictures"]:
             files |= {f"{section.name}/{picture.name}.{kind}": content for kind, content in picture.files.items()}
-    files["index.html"] = render(store, reader, parts, verdicts).encode()
-    replace_files(store.root / "report", files)
+    files[PAGE] = render(store, options, reader, parts, verdicts).encode(errors="replace")
+    code = code_state(((record.run, record.content) for record in reader.records), present)
+    folder = store.root / options.folder
+    try:
+        replace_files(folder, files, {"runs": state, "code": code})
+    except OSError as error:
+        raise SettingError(f"{folder} cannot be written ({error}).") from None
+    warn_of_omissions(store, reader, sections)
+    return folder / PAGE
+
+
+def warn_of_omissions(store: Store, reader: Reader, sections: list[Section]) -> None:
     for name, problem in reader.problems.items():
         log.warning("Left out of the report: %s (%s)", store.root / name, problem)
-    return store.root / "report" / "index.html"
-
-
-def replace_files(folder: Path, files: dict[str, bytes]) -> None:
-    """Of what is in the folder already, touch only what an earlier report wrote."""
-    folder.mkdir(exist_ok=True)
-    with FileLock(folder / ".lock"):
-        manifest = folder / MANIFEST
-        earlier = set(read_versioned(manifest)["files"]) if manifest.exists() else set()
-        if foreign := [name for name in files if name not in earlier and (folder / name).exists()]:
-            raise SettingError(f"{folder / foreign[0]} was not written by a report, and would be replaced. Move it.")
-        write_json(manifest, {"format": FORMAT, "files": sorted({*earlier, *files})})
-        for name, content in files.items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            with atomic(folder / name) as file:
-                file.write(content)
-        for path in folder.glob("*/*"):
-            if path.relative_to(folder).as_posix() in earlier - files.keys():
-                path.unlink()
-        write_json(manifest, {"format": FORMAT, "files": sorted(files)})
+    adopt = shlex.join([python_command(), "-m", "cl_sweeps.store", "adopt", str(store.root)])
+    for section in sections:
+        if notes := list(code_notes(section, adopt)):
+            log.warning("%s: %s", section.title, " ".join(notes))

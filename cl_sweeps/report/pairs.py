@@ -2,7 +2,8 @@
 
 from itertools import product
 
-from cl_sweeps.report.groups import BASELINES, CURRENT, Condition, Section, group_by
+from cl_sweeps.report.conditions import BASELINES, CURRENT, Condition, group_by
+from cl_sweeps.report.sections import Section
 from cl_sweeps.store.labels import EFFORT
 
 BASES = {"icf": "replay", "icf_only": "finetune", "ider": "er"}  # what each paper measures its method against
@@ -81,10 +82,16 @@ def default_pairs(section: Section) -> list[Pair]:
 def baseline_pairs(section: Section, words: str) -> list[Pair]:
     """Every other condition against the baseline; of several baselines, against those with its settings."""
     baselines = [condition for condition in section.finished if condition.matches(words)]
+
+    def fits(condition: Condition, baseline: Condition) -> bool:
+        if baseline.method == condition.settings["method"] != condition.method:  # an add-on on the baseline's method
+            return is_base_of(baseline, condition)
+        return comparable(condition, baseline)
+
     return [
         (condition, baseline)
         for condition in section.finished
         if condition not in baselines
         for baseline in baselines
-        if len(baselines) == 1 or comparable(condition, baseline)
+        if len(baselines) == 1 or fits(condition, baseline)
     ]

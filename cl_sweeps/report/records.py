@@ -3,21 +3,25 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import PureWindowsPath
 from statistics import fmean
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from cl_sweeps.errors import SettingError
+from cl_sweeps.store.labels import BUILT_IN, data_file
 from cl_sweeps.store.layout import Run, Store
 from cl_sweeps.store.result import Rows, first_problem
+from cl_sweeps.store.summary import scored_result
 
 PROBED = ("grad_norm/", "grad_cosine/", "diagnostic/")
 
 T = TypeVar("T")
 
 
-HISTORY = TypeAdapter(Rows)
+HISTORY = TypeAdapter(list[dict[str, float | None]])
 
 
 @dataclass
@@ -32,13 +36,27 @@ class Record:
     def seed(self) -> int:
         return self.content["settings"]["seed"]
 
+    @cached_property
+    def data_file(self) -> str | None:
+        """Release 0.1.0 kept it only in run.json, as a path of the system that it ran on."""
+        if name := data_file(self.content):
+            return name
+        if source := self.run.peek("run").get("source"):
+            return PureWindowsPath(source["path"]).name if source["path"] else BUILT_IN  # it splits at either slash
+        return None
+
     def on_validation(self) -> "Record":
         """With validation scores in place of test ones, and without what strategies measured on the test images."""
         if self.status != "done":
             return self
         measured = {f"diagnostic/{name}" for task in self.content["diagnostics"] for name in task}
         probes = [{name: value for name, value in task.items() if name not in measured} for task in self.probes]
-        return replace(self, content=self.content | self.content["validation"], probes=probes)
+        return replace(self, content=self.content | self.content["validation"] | {"validation": None}, probes=probes)
+
+
+def without_nulls(row: dict[str, float | None]) -> dict[str, float]:
+    """A measure that was not finite is stored as null."""
+    return {name: value for name, value in row.items() if value is not None}
 
 
 def task_means(history: Rows) -> Rows:
@@ -70,15 +88,15 @@ class Reader:
 
     def history(self, run: Run) -> Rows:
         def parse() -> Rows:
-            return [
-                row for row in HISTORY.validate_python(run.read("history")["rows"]) if "task" in row and "step" in row
-            ]
+            rows = map(without_nulls, HISTORY.validate_python(run.read("history")["rows"]))
+            return [row for row in rows if "task" in row and "step" in row]
 
         return self.read(run, "history", parse) or []
 
     def record(self, run: Run) -> Record | None:
-        if result := self.read(run, "result", run.result):
-            measured = [{f"diagnostic/{name}": value for name, value in task.items()} for task in result["diagnostics"]]
+        if result := self.read(run, "result", lambda: scored_result(run)):
+            tasks = map(without_nulls, result["diagnostics"])
+            measured = [{f"diagnostic/{name}": value for name, value in task.items()} for task in tasks]
             return Record(run, result, "done", probes=result.get("probes") or task_means(self.history(run)) or measured)
         if not (planned := self.read(run, "run", run.planned)):
             return None
@@ -86,3 +104,12 @@ class Reader:
             return Record(run, planned, "damaged")
         failure = self.read(run, "failure", lambda: str(run.read("failure")["message"]))
         return Record(run, planned, "failed" if run.has("failure") else "unfinished", failure or "")
+
+
+def whole_records(store: Store) -> list[Record]:
+    """For uses in which no run may be left out."""
+    reader = Reader(store)
+    if reader.problems:
+        name = min(reader.problems)
+        raise SettingError(f"{store.root / name} cannot be read: {reader.problems[name]}")
+    return reader.records

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from cl_sweeps.store.result import ROUNDING
+
 ALPHA = 0.05
-ROUNDING = 1e-9  # differences closer than this are equal: one test image is worth far more
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Difference:
         if self.adjusted is None or self.mean is None:
             return "too few seeds" if self.seeds < 2 else "no spread to test"
         if self.adjusted >= ALPHA:
-            return "not shown"
+            return "not significant"
         return "higher" if self.mean > 0 else "lower"
 
 
@@ -61,9 +62,9 @@ def power_note(seeds: int) -> str:
         return "One seed gives no error bar and no test: a gap of any size may be chance. Use at least three."
     reach = stats.t.ppf(1 - ALPHA / 2, seeds - 1) / np.sqrt(seeds)
     note = (
-        f"With {seeds} seeds, a gap shows only if it is over {reach:.1f} times the sample deviation of the per-seed "
-        "gaps, and more after the adjustment. “Not shown” does not mean equal: the interval says how large a gap is "
-        "still plausible."
+        f"With {seeds} seeds, a gap is significant only if it is over {reach:.1f} times the sample deviation of the "
+        "per-seed gaps, and more after the adjustment. “Not significant” does not mean equal: the interval says how "
+        "large a gap is still plausible."
     )
     if (sweep := 2.0 ** (1 - seeds)) >= ALPHA:
         note += (

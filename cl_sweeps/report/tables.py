@@ -1,38 +1,21 @@
 """The tables of one section."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from statistics import fmean
 
-from cl_sweeps.errors import SettingError
 from cl_sweeps.report import statistics
-from cl_sweeps.report.formats import Cell, Figures, Link, Table, number, spread, written
-from cl_sweeps.report.groups import Condition, Section, group_by, make_sections, shared_label
-from cl_sweeps.report.pairs import baseline_pairs, default_pairs
+from cl_sweeps.report.conditions import Condition, deciding_score, group_by, shared_label
+from cl_sweeps.report.formats import Link, Numbers, Row, Table, number, spread, written
+from cl_sweeps.report.options import Options
+from cl_sweeps.report.pairs import Pair, baseline_pairs, default_pairs
 from cl_sweeps.report.records import Record
+from cl_sweeps.report.sections import Section
 from cl_sweeps.store.labels import assignment
-from cl_sweeps.store.summary import COLUMNS
+from cl_sweeps.store.result import ACCURACY, BALANCED, ECE, VALIDATION, Score, accuracies, explanation, shown_scores
+from cl_sweeps.store.summary import device_of, readouts_differ, seeds_differ_in, sides_differ_in
 
-
-@dataclass(frozen=True)
-class Options:
-    baseline: str | None = None
-    only: str | None = None
-    sample: bool = False
-    validation: bool = False
-    older: bool = False
-
-    @property
-    def deviation(self) -> str:
-        return f"{'sample' if self.sample else 'population'} deviation"
-
-    def sections(self, records: list[Record]) -> list[Section]:
-        sections = make_sections(records, self.only, validation=self.validation, older=self.older)
-        finished = [condition for section in sections for condition in section.finished]
-        if self.baseline is not None and not any(condition.matches(self.baseline) for condition in finished):
-            examples = "; ".join(condition.label for condition in finished[:8])
-            raise SettingError(f"--baseline {self.baseline} matches no finished condition. Some labels: {examples}.")
-        return sections
+NLL = Score("NLL", ("nll",))
+MAX_LISTED_SEEDS = 6
 
 
 def link(condition: Condition) -> Link:
@@ -51,141 +34,187 @@ def step_milliseconds(record: Record) -> float:
     return 1000 * record.content["times"]["train"] / max(1, record.content["steps"])
 
 
-def gaps(condition: Condition, seeds: set[int]) -> str:
+def listed(seeds: list[int]) -> str:
+    return ", ".join(map(str, seeds)) if len(seeds) <= MAX_LISTED_SEEDS else f"{len(seeds)} seeds"
+
+
+def missing_seeds(condition: Condition, seeds: set[int]) -> str:
     """Its seeds that have no result, among them those that only other conditions were run with."""
     states = dict.fromkeys(seeds, "not run") | {record.seed: record.status for record in condition.records}
     groups = group_by(sorted(seed for seed, state in states.items() if state != "done"), states.__getitem__)
-    return "; ".join(
-        f"{state}: " + (", ".join(map(str, found)) if len(found) <= 6 else f"{len(found)} seeds")
-        for state, found in groups.items()
-    )
+    return "; ".join(f"{state}: {listed(found)}" for state, found in groups.items())
+
+
+def difference_cells(difference: statistics.Difference) -> Row:
+    interval = adjusted = None
+    if difference.interval:
+        low, high = difference.interval
+        interval = Numbers(f"{written(low, '+.1f')} to {written(high, '+.1f')}", {" low": low, " high": high})
+    if (p := difference.adjusted) is not None:
+        adjusted = Numbers("<0.001" if p < 0.001 else f"{p:.3f}", {"": p})
+    return {
+        "n": difference.seeds,
+        "gap": number(difference.mean, "+.1f"),
+        "95% interval": interval,
+        "adjusted p": adjusted,
+        "verdict": difference.verdict,
+    }
 
 
 class Tables:
-    """Each method below is one table, named as its files are."""
+    """Each of NAMES is a method that makes one table, and the name of that table's files."""
 
-    NAMES = ("results", "comparisons", "ece_comparisons", "best_lambda", "readouts", "gradients", "diagnostics", "runs")
+    NAMES = (
+        "results",
+        "validation_comparisons",
+        "comparisons",
+        "balanced_comparisons",
+        "ece_comparisons",
+        "best_lambda",
+        "readouts",
+        "gradients",
+        "diagnostics",
+        "runs",
+        "other_code",
+    )
 
     def __init__(self, section: Section, options: Options) -> None:
         self.section = section
         self.options = options
         self.pairs = default_pairs(section) if options.baseline is None else baseline_pairs(section, options.baseline)
+        self.scores = shown_scores(section.results)
+        self.name_readouts = readouts_differ(section.results)
         self.over_seeds = f"mean ± {options.deviation} over seeds"
         self.probes = {condition: list(map(probe_means, condition.done)) for condition in section.finished}
 
     def all(self) -> dict[str, Table]:
         return {name: table for name in self.NAMES if (table := getattr(self, name)()).rows}
 
-    def spread(self, values: Iterable[float], spec: str = ".1f") -> Figures | None:
+    def table(self, name: str, title: str, rows: list[Row], *sentences: str) -> Table:
+        return Table(name, title, " ".join([f"{self.section.title}.", *filter(None, sentences)]), rows)
+
+    def spread(self, values: Iterable[float], spec: str = ".1f") -> Numbers | None:
         return spread(values, sample=self.options.sample, spec=spec)
 
-    def scores(self, condition: Condition, *path: str) -> dict[str, Cell]:
-        return {title: self.spread(condition.values(*path, name).values()) for name, title in COLUMNS.items()}
+    def cells(self, condition: Condition, scores: Iterable[Score]) -> Row:
+        return {score.title: self.spread(condition.scores(score).values()) for score in scores}
 
-    def probed(self, condition: Condition, name: str, spec: str) -> Figures | None:
+    def readout(self, condition: Condition) -> str | None:
+        """For a column that is filled only where the rows differ in it."""
+        return condition.settings["readout"] if self.name_readouts else None
+
+    def probed(self, condition: Condition, name: str, spec: str) -> Numbers | None:
         return self.spread((means[name] for means in self.probes[condition] if name in means), spec)
-
-    def beside_test(self, values: Iterable[float]) -> Figures | None:
-        """Validation accuracy, for a column of its own."""
-        return self.spread(values) if self.section.split == "test" else None
 
     def results(self) -> Table:
         seeds = {record.seed for condition in self.section.conditions for record in condition.records}
-        rows: list[dict[str, Cell]] = [
+        name_devices = len(set(map(device_of, self.section.results))) > 1
+        rows: list[Row] = [
             {
                 "condition": link(condition),
                 "n": len(condition.done),
-                **self.scores(condition),
-                "validation": self.beside_test(condition.values("validation", "final_accuracy").values()),
+                **self.cells(condition, self.scores),
+                "readout": self.readout(condition),
                 "seconds": self.spread(condition.values("times", "train").values()),
                 "ms a step": self.spread(map(step_milliseconds, condition.done)),
-                "seeds missing": gaps(condition, seeds),
+                "device": " and ".join(sorted(set(map(device_of, condition.results)))) if name_devices else None,
+                "seeds missing": missing_seeds(condition, seeds),
+                "seeds differ in": seeds_differ_in(condition.circumstances),
             }
             for condition in self.section.conditions
         ]
         caption = (
-            f"{self.section.title}. {self.section.split.capitalize()} scores after the last task, in percent, "
+            f"{self.section.split.capitalize()} scores after the last task, in percent, "
             f"and training time: {self.over_seeds}."
         )
-        return Table("results", "Results", caption, rows)
+        return self.table("results", "Results", rows, caption, explanation(self.scores))
 
-    def compared(self, name: str, metric: str) -> Table:
-        found = statistics.compare([(one.values(metric), other.values(metric)) for one, other in self.pairs])
-        rows: list[dict[str, Cell]] = []
-        for (one, other), difference in zip(self.pairs, found, strict=True):
-            interval = None
-            if difference.interval:
-                low, high = difference.interval
-                interval = Figures(f"{written(low, '+.1f')} to {written(high, '+.1f')}", {" low": low, " high": high})
-            p = difference.adjusted
-            rows.append(
-                {
-                    "condition": link(one),
-                    "against": link(other),
-                    "n": difference.seeds,
-                    "gap": number(difference.mean, "+.1f"),
-                    "95% interval": interval,
-                    "adjusted p": None if p is None else Figures("<0.001" if p < 0.001 else f"{p:.3f}", {"": p}),
-                    "verdict": difference.verdict,
-                }
-            )
-        tests = sum(difference.p is not None for difference in found)
-        caption = f"{self.section.title}. Gap in {COLUMNS[metric]}, in points, over the n seeds that both have."
-        if tests:
+    def compared(self, name: str, score: Score, words: str, pairs: list[Pair]) -> Table:
+        found = statistics.compare([(one.scores(score), other.scores(score)) for one, other in pairs])
+        rows: list[Row] = [
+            {
+                "condition": link(one),
+                "against": link(other),
+                **difference_cells(difference),
+                "readout": self.readout(one),
+                "against readout": self.readout(other),
+                "runs differ in": sides_differ_in(one.circumstances, other.circumstances),
+            }
+            for (one, other), difference in zip(pairs, found, strict=True)
+        ]
+        caption = f"Gap in {words}, in points, over the n seeds that both have."
+        if tests := sum(difference.p is not None for difference in found):
             caption += (
                 f" Paired t-tests, with p adjusted over the {tests} in this table (Benjamini-Hochberg). "
                 "The intervals are not adjusted."
             )
-        return Table(name, f"Paired comparisons of {COLUMNS[metric]}", caption, rows)
+        return self.table(name, f"Paired comparisons of {words}", rows, caption)
+
+    def pairs_with(self, score: Score) -> list[Pair]:
+        """Those in which both sides have a score that not every report shows."""
+        shown = self.pairs if score in self.scores else []
+        return [(one, other) for one, other in shown if one.scores(score) and other.scores(score)]
+
+    def validation_comparisons(self) -> Table:
+        return self.compared("validation_comparisons", VALIDATION, "validation accuracy", self.pairs_with(VALIDATION))
 
     def comparisons(self) -> Table:
-        return self.compared("comparisons", "final_accuracy")
+        words = "test accuracy" if VALIDATION in self.scores else "accuracy"
+        return self.compared("comparisons", ACCURACY, words, self.pairs)
+
+    def balanced_comparisons(self) -> Table:
+        return self.compared("balanced_comparisons", BALANCED, "balanced accuracy", self.pairs_with(BALANCED))
 
     def ece_comparisons(self) -> Table:
-        return self.compared("ece_comparisons", "ece")
+        return self.compared("ece_comparisons", ECE, "ECE", self.pairs)
 
     def best_lambda(self) -> Table:
-        rows: list[dict[str, Cell]] = []
+        rows: list[Row] = []
+        shown = accuracies(self.section.results)
         for family in self.section.families("lambda"):
-            validated = all(condition.values("validation") for condition in family)
-            scores = {member: member.values(*["validation"] * validated, "final_accuracy") for member in family}
+            basis = deciding_score(family)
+            scores = {member: member.scores(basis) for member in family}
             if not (seeds := set.intersection(*map(set, scores.values()))):
                 continue
             best = max(family, key=lambda member: fmean(scores[member][seed] for seed in seeds))
+            on_validation = basis == VALIDATION or self.section.split == "validation"
             rows.append(
                 {
                     "condition": Link(shared_label(family), best.id),
                     "tried": ", ".join(member.shown["lambda"] for member in family),
-                    "best lambda": Figures(best.shown["lambda"], {"": best.settings["lambda"]}),
+                    "best lambda": Numbers(best.shown["lambda"], {"": best.settings["lambda"]}),
                     "n": len(seeds),
-                    "validation": self.beside_test(scores[best][seed] for seed in seeds) if validated else None,
-                    "accuracy": self.spread(best.values("final_accuracy")[seed] for seed in seeds),
-                    "chosen on": "validation" if validated else "test (exploratory)",
+                    **{
+                        score.title: self.spread(value for seed, value in best.scores(score).items() if seed in seeds)
+                        for score in shown
+                    },
+                    "chosen on": "validation" if on_validation else "test (exploratory)",
+                    "readout": self.readout(best),
                 }
             )
-        caption = f"{self.section.title}. The λ with the highest mean accuracy over the seeds that all of them have."
+        caption = "The λ with the highest mean accuracy over the seeds that all of them have."
         if any(row["chosen on"] != "validation" for row in rows):
             caption += " A choice read off test accuracy flatters that accuracy; run with validation=0.1 to avoid it."
-        return Table("best_lambda", "Best λ", caption, rows)
+        return self.table("best_lambda", "Best λ", rows, caption)
 
     def readouts(self) -> Table:
-        rows: list[dict[str, Cell]] = [
+        rows: list[Row] = [
             {
                 "condition": link(condition),
-                "readout": readout + " (reported)" * (readout == condition.results[0]["readout"]),
+                "readout": f"{readout} (reported)" if readout == condition.results[0]["readout"] else readout,
                 "n": len(condition.done),
-                **self.scores(condition, "readouts", readout),
-                "NLL": self.spread(condition.values("readouts", readout, "nll").values(), ".2f"),
+                **self.cells(condition, (score.under(readout) for score in self.scores)),
+                "NLL": self.spread(condition.scores(NLL.under(readout)).values(), ".2f"),
             }
             for condition in self.section.finished
             if len(names := condition.results[0]["readouts"]) > 1
             for readout in names
         ]
-        caption = f"{self.section.title}. The same trained networks under each way of predicting: {self.over_seeds}."
-        return Table("readouts", "Readouts", caption, rows)
+        caption = f"The same trained networks under each way of predicting: {self.over_seeds}."
+        return self.table("readouts", "Readouts", rows, caption, explanation(self.scores))
 
     def gradients(self) -> Table:
-        rows: list[dict[str, Cell]] = []
+        rows: list[Row] = []
         for condition, runs in self.probes.items():
             for name in dict.fromkeys(name for means in runs for name in means if name.startswith("grad_norm/")):
                 term = name.removeprefix("grad_norm/")
@@ -204,34 +233,49 @@ class Tables:
                         }
                     )
         caption = (
-            f"{self.section.title}. Each weighted term's gradient beside that of cross-entropy (ce), on probed steps "
+            "Each weighted term's gradient beside that of cross-entropy (ce), on probed steps "
             f"from task 2 on: {self.over_seeds}. A ratio above 1 dominates; a negative cosine opposes."
         )
-        return Table("gradients", "Gradients", caption, rows)
+        return self.table("gradients", "Gradients", rows, caption)
 
     def diagnostics(self) -> Table:
-        rows: list[dict[str, Cell]] = []
+        rows: list[Row] = []
         for condition, runs in self.probes.items():
             if names := sorted({name for means in runs for name in means if name.startswith("diagnostic/")}):
                 cells = {name.removeprefix("diagnostic/"): self.probed(condition, name, ".3f") for name in names}
                 rows.append({"condition": link(condition), "n": len(runs), **cells})
-        caption = f"{self.section.title}. The strategies' own measures, averaged from task 2 on: {self.over_seeds}."
-        return Table("diagnostics", "Diagnostics", caption, rows)
+        caption = f"The strategies' own measures, averaged from task 2 on: {self.over_seeds}."
+        return self.table("diagnostics", "Diagnostics", rows, caption)
 
     def runs(self) -> Table:
-        rows: list[dict[str, Cell]] = [
+        rows: list[Row] = [
             {
                 "condition": link(condition),
                 "seed": record.seed,
-                **{title: number(record.content.get(name), ".2f") for name, title in COLUMNS.items()},
+                **{score.title: number(score.of(record.content), ".2f") for score in self.scores},
+                "readout": self.readout(condition),
                 "seconds": number(record.content.get("times", {}).get("train")),
+                "device": device_of(record.content) if record.status == "done" else None,
                 "status": ": ".join(filter(None, (record.status, record.failure))),
                 "folder": f"runs/{record.run.name}",
             }
             for condition in self.section.conditions
             for record in condition.records
         ]
-        return Table("runs", "Runs", f"{self.section.title}. Every run, with its training time.", rows)
+        return self.table("runs", "Runs", rows, "Every run, with its training time.")
+
+    def other_code(self) -> Table:
+        rows: list[Row] = [
+            {
+                "condition": condition.label,
+                "seeds": listed([record.seed for record in condition.records]),
+                "reason": reason,
+                "folders": f"runs/{condition.records[0].run.name.rpartition('-')[0]}-*",
+            }
+            for condition, reason in self.section.apart.items()
+        ]
+        caption = "No table, figure or test uses these runs. With --older, a report of its own does."
+        return self.table("other_code", "Runs of other code", rows, caption)
 
 
 def split_settings(section: Section) -> tuple[list[str], dict[Condition, list[str]]]:
@@ -240,8 +284,9 @@ def split_settings(section: Section) -> tuple[list[str], dict[Condition, list[st
         condition: [assignment(key, value) for key, value in condition.shown.items() if key != "code"]
         for condition in section.conditions
     }
-    shared = set.intersection(*map(set, each.values()))
+    first, *others = each.values()
+    shared = set(first).intersection(*others)
     return (
-        [setting for setting in each[section.conditions[0]] if setting in shared],
+        [setting for setting in first if setting in shared],
         {condition: [setting for setting in settings if setting not in shared] for condition, settings in each.items()},
     )

@@ -13,12 +13,12 @@ from cl_sweeps.config.composer import Composer
 from cl_sweeps.config.overrides import key_of, quote_paths
 from cl_sweeps.config.presets import make_settings, make_source
 from cl_sweeps.data.cache import load
-from cl_sweeps.errors import SettingError
+from cl_sweeps.errors import SettingError, command
 from cl_sweeps.report.formats import Table
-from cl_sweeps.report.groups import make_sections
+from cl_sweeps.report.options import Options
 from cl_sweeps.report.page import write_report
 from cl_sweeps.report.records import Reader
-from cl_sweeps.report.tables import Options
+from cl_sweeps.report.sections import make_sections
 from cl_sweeps.reproduce.studies import Study, choose, rules
 from cl_sweeps.reproduce.verdicts import judge
 from cl_sweeps.sweep.console.progress import Output, duration
@@ -84,7 +84,7 @@ class Reproduction:
         for name, sweep in self.sweeps.items():
             self.console.print(f"\nStudy {name}")
             finished &= sweep.run()
-        sections = make_sections(Reader(first.store).records)
+        sections = make_sections(Reader(first.store).records, Options())
         tables = [judge(study, self.scale, sections, self.composer) for study in self.studies]
         for table in tables:
             self.show(table)
@@ -103,6 +103,7 @@ class Reproduction:
         self.console.print(table.caption)
 
 
+@command
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser("python -m cl_sweeps.reproduce", description="Run and judge the papers' studies.")
     parser.add_argument("--study", help="a study or a paper; default: all")
@@ -118,9 +119,8 @@ def main(argv: list[str]) -> int:
             note += " DATA is not used at this scale; SCALE=small uses it."
         print(f"Studies: {', '.join(study.name for study in studies)}. Scale: {scale}.{note}", flush=True)
         return 0 if Reproduction(studies, scale, arguments.data or None, arguments.settings).run() else 1
-    except (SettingError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2
+    except OSError as error:
+        raise SettingError(str(error)) from None
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
 

@@ -16,9 +16,10 @@ from cl_sweeps.errors import SettingError, command
 from cl_sweeps.files import atomic
 from cl_sweeps.report.__main__ import add_options
 from cl_sweeps.report.formats import Table, markdown
-from cl_sweeps.report.groups import make_sections
-from cl_sweeps.report.records import Reader, Record
-from cl_sweeps.report.tables import Options, Tables
+from cl_sweeps.report.options import Options
+from cl_sweeps.report.records import Record, whole_records
+from cl_sweeps.report.sections import make_sections
+from cl_sweeps.report.tables import Tables
 from cl_sweeps.reproduce.studies import choose, rules
 from cl_sweeps.reproduce.verdicts import NOT_RUN, judge
 from cl_sweeps.store.layout import Store
@@ -41,12 +42,8 @@ def marker_parser() -> argparse.ArgumentParser:
 class Docs:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.recorded: dict[str, list[Record]] = {}
-        for folder in sorted(root.glob("multirun/recorded/*/")):
-            reader = Reader(Store(folder))
-            for name, problem in reader.problems.items():
-                raise SettingError(f"{folder / name} cannot be read: {problem}")
-            self.recorded[folder.name] = reader.records
+        folders = sorted(root.glob("multirun/recorded/*/"))
+        self.recorded = {folder.name: whole_records(Store(folder)) for folder in folders}
 
     @cached_property
     def composer(self) -> Composer:
@@ -63,11 +60,11 @@ class Docs:
         if marker.kind == "published":
             if options != Options():
                 raise SettingError("A published table takes only --scale, --measured and --columns.")
-            sections = make_sections(self.records(list(self.recorded)))
+            sections = make_sections(self.records(list(self.recorded)), Options(older=True))
             tables = [judge(study, marker.scale, sections, self.composer) for study in choose(marker.name)]
             left_out = NOT_RUN if marker.measured else None
             return [replace(table, rows=[row for row in table.rows if row["verdict"] != left_out]) for table in tables]
-        sections = options.sections(self.records(marker.name.split(",")))
+        sections = make_sections(self.records(marker.name.split(",")), options)
         return [getattr(Tables(section, options), marker.kind)() for section in sections]
 
     def block(self, match: re.Match[str]) -> str:
@@ -77,6 +74,7 @@ class Docs:
             kept = ["condition", *marker.columns.split(",")]
             if unknown := set(kept) - {name for table in tables for row in table.rows for name in row}:
                 raise SettingError(f"The table “{match[1]}” has no column {min(unknown)}.")
+            kept += [name for name in ("readout", "against readout") if name not in kept]  # empty unless rows differ
             tables = [
                 replace(table, rows=[{name: row.get(name) for name in kept} for row in table.rows]) for table in tables
             ]

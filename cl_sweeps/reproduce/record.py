@@ -2,26 +2,29 @@
 
 import argparse
 import sys
+from typing import Any
 
 from cl_sweeps.errors import SettingError, command
-from cl_sweeps.report.groups import make_sections
-from cl_sweeps.report.records import Reader
+from cl_sweeps.report.options import Options
+from cl_sweeps.report.records import whole_records
+from cl_sweeps.report.sections import make_sections
 from cl_sweeps.store.layout import Store
+
+
+def is_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    return one | {"probes": None} == other | {"probes": None}
 
 
 def record(source: str, target: str, only: str | None = None) -> int:
     """Copy each `result.json`, adding the per-task diagnostics that otherwise only its history holds."""
-    reader = Reader(Store(source))
-    for name, problem in reader.problems.items():
-        raise SettingError(f"{name} cannot be read: {problem}")
-    sections = make_sections(reader.records, only, older=True)
+    sections = make_sections(whole_records(Store(source)), Options(only=only, older=True))
     records = [found for section in sections for condition in section.conditions for found in condition.done]
     if not records:
         raise SettingError(f"{source} holds no finished runs. Give the folder that contains runs/.")
-    copies = {Store(target).run(found.run.name): found.content | {"probes": found.probes} for found in records}
-    for run, content in copies.items():
-        if run.finished and run.result() | {"probes": content["probes"]} != content:
-            raise SettingError(f"{run.folder} holds another result of that run. Delete it first to replace it.")
+    # As it is stored: a result of an earlier format would be upgraded a second time when its copy is read.
+    copies = {Store(target).run(one.run.name): one.run.read("result") | {"probes": one.probes} for one in records}
+    if taken := [run for run, content in copies.items() if run.finished and not is_same(run.read("result"), content)]:
+        raise SettingError(f"{taken[0].folder} holds another result of that run. Delete it first to replace it.")
     for run, content in copies.items():
         run.folder.mkdir(parents=True, exist_ok=True)
         run.write("result", content)

@@ -5,8 +5,9 @@ from typing import Any
 
 from cl_sweeps.config.composer import Composer
 from cl_sweeps.config.presets import make_settings
-from cl_sweeps.report.formats import Cell, Figures, Table, number, spread
-from cl_sweeps.report.groups import CURRENT, Condition, Section
+from cl_sweeps.report.conditions import CURRENT, Condition
+from cl_sweeps.report.formats import Numbers, Row, Table, number, spread
+from cl_sweeps.report.sections import Section
 from cl_sweeps.reproduce.studies import Published, Study, rules
 from cl_sweeps.settings import as_typed
 
@@ -34,7 +35,7 @@ def has_all_images(condition: Condition, study: Study) -> bool:
 def obstacle(condition: Condition, protocol: dict[str, Any], study: Study, scale: str) -> str | None:
     """Why its result says nothing about the paper's."""
     if changed := changes(condition, protocol):
-        return f"changed {', '.join(changed[:3])}" + ", …" * (len(changed) > 3)
+        return "changed " + ", ".join(changed if len(changed) <= 3 else [*changed[:3], "…"])
     if scale != "full":
         return f"{scale} scale"
     if not has_all_images(condition, study):
@@ -52,17 +53,20 @@ def verdict(accuracies: list[float], figure: Published | None, reason: str | Non
     return "reproduced" if round(abs(fmean(accuracies) - figure.accuracy), 6) <= figure.tolerance else "differs"
 
 
-def quoted(study: Study, mean: float, deviation: float | None) -> Figures:
+def quoted(study: Study, mean: float, deviation: float | None) -> Numbers:
     """With as many decimals as the study's source gives."""
     digits = max(len(str(figure.accuracy).partition(".")[2]) for figure in study.published)
     text = " ± ".join(f"{value:.{digits}f}" for value in (mean, deviation) if value is not None)
-    return Figures(text, {"": mean, " deviation": deviation})
+    return Numbers(text, {"": mean, " deviation": deviation})
 
 
 def judge(study: Study, scale: str, sections: list[Section], composer: Composer) -> Table:
     finished = [condition for section in sections for condition in section.finished]
+    stale = {
+        one for section in sections for one in section.finished if not section.current or one.shown["code"] != CURRENT
+    }
     conditions = study.conditions(composer)
-    rows: list[dict[str, Cell]] = []
+    rows: list[Row] = []
     for overrides in conditions:
         typed = dict(override.split("=") for override in overrides)
         job = composer.expand([*overrides, *rules().scales[scale]])[0]
@@ -79,7 +83,7 @@ def judge(study: Study, scale: str, sections: list[Section], composer: Composer)
             key=lambda one: (
                 len(changes(one, protocol)),
                 bool(reasons[one]),
-                one.shown["code"] != CURRENT,
+                one in stale,
                 -len(one.done),
             ),
             default=None,
@@ -97,6 +101,7 @@ def judge(study: Study, scale: str, sections: list[Section], composer: Composer)
                 "n": len(accuracies) or None,
                 "ECE": spread(found.values("ece").values()) if found else None,
                 "verdict": verdict(accuracies, figure, reasons[found] if found else None),
+                "trained by": "earlier code" if found in stale else None,
             }
         )
     where = {"quick": "on the quick benchmark", "small": "at scale=small"}.get(scale)

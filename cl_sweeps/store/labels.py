@@ -13,7 +13,8 @@ ALIKE = ("method", "addon", "buffer", "benchmark", "scale", "backbone._target_")
 CONTEXT = ("benchmark", "scale", "precision")  # named for all conditions, if any two differ
 PROTOCOL = ("tasks", "class_order", "validation", "data.", "benchmark.", "scale.", "backbone.", "pretrained")
 EFFORT = ("epochs", "batch_size")
-DATA = ("data", "class_names")
+DATA = ("data", "class_names", "validation_images")
+BUILT_IN = "built-in"  # the name of data that no data.path gave
 
 
 def show(value: Any) -> str:
@@ -48,14 +49,23 @@ class Description:
     named: list[str]  # those that its label shows beyond the headline
 
     @classmethod
-    def of(cls, run: Mapping[str, Any]) -> "Description":
-        """From the content of a run.json or a result.json."""
+    def of(cls, run: Mapping[str, Any], data: str) -> "Description":
+        """From the content of a run.json or a result.json, and the name of its data."""
         origin = Origin(**run["origin"])
         shown = {name: show(value) for name, value in described(run["settings"], origin).items()}
         summary = run["data_summary"] or {}
-        inputs = {"data": run["data"], "class_names": summary.get("class_names"), "pretrained": run["pretrained"]}
-        shown |= {name: value[:8] for name, value in inputs.items() if value}
+        digests = {
+            "class_names": summary.get("class_names"),
+            "validation_images": summary.get("validation"),
+            "pretrained": run["pretrained"],
+        }
+        shown |= {"data": data} | {name: value[:8] for name, value in digests.items() if value}
         return cls(origin, shown, list(origin.departures))
+
+    @property
+    def method_lambda(self) -> str:
+        """The method's own weight, which under an add-on is not the one in the headline."""
+        return self.shown["lambda"] if self.shown["addon"] == "none" else self.shown.get("method.lambda", "null")
 
     @property
     def label(self) -> str:
@@ -63,10 +73,33 @@ class Description:
         return " ".join([headline(self.shown), *words])
 
 
+def data_file(run: Mapping[str, Any]) -> str | None:
+    """None for a run of release 0.1.0, whose result does not say."""
+    summary = run["data_summary"]
+    return None if summary is None else summary["file"] or BUILT_IN
+
+
+def data_names(files: Iterable[tuple[str, str | None]]) -> dict[str, str]:
+    """From pairs of a digest and a file's name, a distinct name for each digest."""
+    known = defaultdict(set)
+    for digest, file in files:
+        known[digest].add(file)
+    names = {digest: min(filter(None, found), default=digest[:8]) for digest, found in known.items()}
+    counts = Counter(names.values())
+    return {digest: f"{name}@{digest[:8]}" if counts[name] > 1 else name for digest, name in names.items()}
+
+
 def describe(runs: Sequence[Mapping[str, Any]]) -> dict[str, Description]:
     """A description of each condition among the contents of run.json or result.json files."""
     examples = {run["condition"]: run for run in runs}
-    found = {condition: Description.of(run) for condition, run in examples.items()}
+    files = defaultdict(list)  # by benchmark
+    for run in examples.values():
+        files[run["settings"]["benchmark"]].append((run["data"], data_file(run)))
+    names = {benchmark: data_names(pairs) for benchmark, pairs in files.items()}
+    found = {
+        condition: Description.of(run, names[run["settings"]["benchmark"]][run["data"]])
+        for condition, run in examples.items()
+    }
     context = [name for name in CONTEXT if len({one.shown.get(name) for one in found.values()}) > 1]
     for name in DATA:  # data is named by its benchmark, unless a benchmark has several
         pairs = {(one.shown["benchmark"], one.shown[name]) for one in found.values() if name in one.shown}
@@ -74,6 +107,8 @@ def describe(runs: Sequence[Mapping[str, Any]]) -> dict[str, Description]:
             context.append(name)
     for alike in grouped(found.values(), ALIKE):
         name_what_varies(alike, lambda name: name not in (*HEADLINE, *DATA))
+    for alike in grouped(found.values(), [name for name in ALIKE if name != "addon"]):
+        name_what_varies_under_addons(alike)
     for alike in grouped(found.values(), ("benchmark", "scale")):  # its files may have been edited between two runs
         name_what_varies(alike, lambda name: name.startswith(PROTOCOL))
         name_unusual_effort(alike)
@@ -106,7 +141,27 @@ def name_what_varies(descriptions: list[Description], counts: Callable[[str], bo
                     one.named.append(name)
 
 
+def name_what_varies_under_addons(descriptions: list[Description]) -> None:
+    """Among one method with and without add-ons, so that no other difference is taken for an add-on's effect."""
+    if len({one.shown["addon"] for one in descriptions}) == 1:
+        return
+    origins = {one.shown["addon"]: one.origin for one in descriptions}.values()
+    elsewhere = (*HEADLINE, *DATA, "method.lambda", "replay_size")
+
+    def is_methods(name: str) -> bool:
+        return name not in elsewhere and not any(origin.is_addons(name) for origin in origins)
+
+    name_what_varies(descriptions, is_methods)
+    drawing = [one for one in descriptions if one.shown["replay_size"] != "null"]  # some draw only for an add-on
+    name_what_varies(drawing, lambda name: name == "replay_size")
+    if len({one.method_lambda for one in descriptions}) > 1:
+        for one in descriptions:
+            if "method.lambda" in one.shown:
+                one.named.append("method.lambda")
+
+
 def name_unusual_effort(descriptions: list[Description]) -> None:
+    """Name the epochs and the batch size wherever they are not the most common ones."""
     for name in EFFORT:
         having = [one for one in descriptions if name in one.shown]
         counts = Counter(one.shown[name] for one in having)

@@ -1,28 +1,47 @@
-"""The model of a run.json and of a result.json."""
+"""The model of a result: what a run.json and a result.json hold, and which of its scores are shown.
 
+Results travel as the dictionaries that users get. The model checks them when they are written and when they are read.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from cl_sweeps.config.origin import Origin
 
+Content = Mapping[str, Any]  # of a result.json
 Rows = list[dict[str, float]]
+Matrix = list[list[float]]
+
+ROUNDING = 1e-9  # scores closer than this are equal: one test image is worth far more
 
 
-class Part(BaseModel):
-    """The fields that the report reads."""
+class Fields(BaseModel):
+    """A field with a default was added later, so that an earlier result may lack it."""
 
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
 
-class Headline(Part):
+class Headline(Fields):
+    """The main settings, which a result repeats at its top level."""
+
     method: str
     addon: str
-    benchmark: str
-    scale: str
     weight: float | None = Field(alias="lambda")
     seed: int
     buffer: int | None
+    memory: str | None
+    benchmark: str
+    scale: str
+    readout: str
+
+
+class StoredSettings(Headline):
+    """The settings that readers of a store rely on."""
+
     epochs: int
     batch_size: int
     stream: dict[str, Any]
@@ -30,56 +49,167 @@ class Headline(Part):
     strategies: dict[str, dict[str, Any]]
 
 
-class Planned(Part):
+class Planned(Fields):
+    """What a run.json and a result.json share."""
+
+    name: str
     condition: str
-    data: str
-    code: dict[str, int | str]
+    settings: StoredSettings
     origin: Origin
+    data: str
     data_summary: dict[str, Any] | None
+    code: dict[str, int | str]
     pretrained: str | None
-    settings: Headline
 
 
-class Scores(Part):
+class Scores(Fields):
+    """What is kept for every readout."""
+
     final_accuracy: float
+    seen_accuracy: float | None = None
+    balanced_accuracy: float | None = None
     task_il_accuracy: float | None
     forgetting: float | None
-    ece: float
-    nll: float
-    brier: float
+    ece: float | None
+    ece_pooled: float | None
+    nll: float | None
+    brier: float | None
 
 
-class Reliability(Part):
+class Reliability(Fields):
     count: list[int]
     confidence: list[float]
     accuracy: list[float]
 
 
-class Times(Part):
-    train: float
-
-
 class Split(Scores):
-    accuracy_matrix: list[list[float]]
+    """What is measured on the test images, and likewise on the validation images."""
+
+    accuracy_matrix: Matrix
+    task_il_matrix: Matrix | None
     backward_transfer: float | None
+    test_counts: list[int] | None = None  # the images of each class
     task_share: list[float]
     reliability: Reliability
     readouts: dict[str, Scores]
+    after_task: list[Any]
 
 
-class Result(Planned, Split):
-    readout: str
-    task_classes: list[int]
+class Times(Fields):
+    train: float
+    eval: float
+
+
+class Result(Headline, Planned, Split):
+    backbone: str | None = None
     validation: Split | None
     diagnostics: list[dict[str, float | None]]
     checks: list[str]
+    weights_sha256: str
+    classes: list[str]
+    task_classes: list[int]
+    parameters: int
     steps: int
     times: Times
+    resumes: int
     finished_at: str
+    versions: dict[str, str]
     hardware: dict[str, Any]
-    probes: Rows | None = None  # `task_means` of the history, in a record that is kept without it
+    probes: Rows | None = None  # each task's mean diagnostics, in a recorded result, which has no history
+
+
+def keys(model: type[Fields]) -> list[str]:
+    return [field.alias or name for name, field in model.model_fields.items()]
 
 
 def first_problem(error: ValidationError) -> str:
     first = error.errors()[0]
     return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+
+
+def finite(value: Any) -> Any:
+    """With None for each number that JSON cannot hold."""
+    if isinstance(value, dict):
+        return {name: finite(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@dataclass(frozen=True)
+class Score:
+    """A column of the tables."""
+
+    title: str
+    path: tuple[str, ...]  # the keys that lead to it in a result
+
+    def of(self, result: Content) -> float | None:
+        value: Any = result
+        for key in self.path:
+            if (value := value.get(key)) is None:
+                return None
+        return value
+
+    def on_validation(self) -> "Score":
+        title = "validation" if self == ACCURACY else f"validation {self.title}"
+        return Score(title, ("validation", *self.path))
+
+    def under(self, readout: str) -> "Score":
+        return Score(self.title, (*self.path[:-1], "readouts", readout, self.path[-1]))
+
+
+ACCURACY = Score("accuracy", ("final_accuracy",))
+ALL_IMAGES = Score("all images", ("seen_accuracy",))
+BALANCED = Score("balanced", ("balanced_accuracy",))
+TASK_IL = Score("task-IL", ("task_il_accuracy",))
+FORGETTING = Score("forgetting", ("forgetting",))
+ECE = Score("ECE", ("ece",))
+VALIDATION = ACCURACY.on_validation()
+
+
+def is_uneven(result: Content) -> bool:
+    """Whether tasks or classes differ in size, so that the mean over tasks can mislead."""
+    splits = [split for split in (result, result["validation"]) if split]
+    return (
+        len(set(result["task_classes"])) > 1
+        or any(len(set(split.get("test_counts") or ())) > 1 for split in splits)
+        # Where the counts are lost, the scores can still tell.
+        or abs((ALL_IMAGES.of(result) or 0) - result["final_accuracy"]) > ROUNDING
+    )
+
+
+def accuracies(results: Iterable[Content]) -> list[Score]:
+    """The accuracies to show for these results. Validation comes first, since choices must be made on it."""
+    results = list(results)
+    scores = [ACCURACY, ALL_IMAGES, BALANCED] if any(map(is_uneven, results)) else [ACCURACY]
+    if any(result["validation"] for result in results):
+        return [*(score.on_validation() for score in scores), *scores]
+    return scores
+
+
+def shown_scores(results: Iterable[Content]) -> list[Score]:
+    return [*accuracies(results), TASK_IL, FORGETTING, ECE]
+
+
+def explanation(scores: list[Score]) -> str:
+    """Sentences for a caption, on the columns that not every table has."""
+    sentences = []
+    if VALIDATION in scores:
+        sentences.append("“Validation” is accuracy on the validation images: choose by it, not by the test scores.")
+    if BALANCED in scores:
+        sentences.append(
+            "Tasks or classes are uneven: “accuracy” weighs each task alike, “all images” each image, "
+            "and “balanced” each class."
+        )
+    return " ".join(sentences)
+
+
+def numbers(result: Content) -> dict[str, float]:
+    """A result's scores and times under flat names, as in W&B's summary."""
+    found = {name: value for name, value in result.items() if isinstance(value, float) and name != "lambda"}
+    validation = result["validation"] or {}
+    found |= {f"validation_{name}": value for name, value in validation.items() if isinstance(value, float)}
+    found |= {f"{name}_seconds": seconds for name, seconds in result["times"].items()}
+    for readout, scores in result["readouts"].items():
+        found |= {f"readout/{readout}/{name}": scores[name] for name in ("final_accuracy", "ece")}
+    return found

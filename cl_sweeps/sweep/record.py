@@ -15,25 +15,13 @@ from cl_sweeps.files import atomic
 from cl_sweeps.predict import model
 from cl_sweeps.store.job import Job
 from cl_sweeps.store.layout import FORMAT, Run
+from cl_sweeps.store.result import Headline, Result, Scores, finite, keys
 from cl_sweeps.training.blocks import uses_graphs
 from cl_sweeps.training.loop import TaskLoop
 
-HEADLINE = ("method", "addon", "lambda", "seed", "buffer", "memory", "benchmark", "scale", "readout")
-PER_READOUT = (
-    "final_accuracy",
-    "seen_accuracy",
-    "balanced_accuracy",
-    "task_il_accuracy",
-    "forgetting",
-    "ece",
-    "ece_pooled",
-    "nll",
-    "brier",
-)
-
 
 def weights_sha256(network: torch.nn.Module) -> str:
-    """Of the network's parameters and buffers."""
+    """A digest of the network's parameters and buffers."""
     digest = hashlib.sha256()
     for name, tensor in network.state_dict().items():
         digest.update(name.encode())
@@ -46,7 +34,7 @@ def split_metrics(scores: list[dict[str, Any]], readout: str) -> dict[str, Any]:
     so_far = [metrics.summarise([task[readout] for task in scores[:count]]) for count in range(1, len(scores) + 1)]
     return {
         **summaries[readout],
-        "readouts": {name: {key: summary[key] for key in PER_READOUT} for name, summary in summaries.items()},
+        "readouts": {name: {key: summary[key] for key in keys(Scores)} for name, summary in summaries.items()},
         "after_task": [
             {key: value for key, value in summary.items() if not isinstance(value, dict) and not key.endswith("matrix")}
             for summary in so_far
@@ -54,9 +42,20 @@ def split_metrics(scores: list[dict[str, Any]], readout: str) -> dict[str, Any]:
     }
 
 
-def versions() -> dict[str, str]:
+def backbone_name(backbone: dict[str, Any]) -> str:
+    """As in "convnet", "resnet18", "timm/vit_tiny_patch16_224" or "my_module.MyNetwork"."""
+    target = backbone["_target_"]
+    if target == "timm":
+        return f"timm/{backbone['name']}"
+    return f"resnet{backbone['depth']}" if target == "resnet" and "depth" in backbone else target
+
+
+def versions(network: torch.nn.Module) -> dict[str, str]:
+    libraries = ["torch", "torchvision", "lightning", "hydra-core", "numpy"]
+    if any(type(module).__module__.startswith("timm.") for module in network.modules()):  # also in a user's backbone
+        libraries.append("timm")
     found = {"python": platform.python_version(), "cl_sweeps": __version__}
-    return found | {name: version(name) for name in ("torch", "torchvision", "lightning", "hydra-core", "numpy")}
+    return found | {name: version(name) for name in libraries}
 
 
 def hardware(device: torch.device) -> dict[str, Any]:
@@ -73,12 +72,12 @@ def save(run: Run, job: Job, loop: TaskLoop) -> dict[str, Any]:
     """Write the run's files. `result.json` comes last, because it marks the run as finished."""
     learner, progress, readout = loop.learner, loop.progress, job.settings.readout
     settings = job.settings.plain()
+    splits = {split: split_metrics(scores, readout) for split, scores in progress.scores.items()}
     result = {
-        **{name: settings[name] for name in HEADLINE},
-        **split_metrics(progress.scores["test"], readout),
-        "validation": split_metrics(progress.scores["validation"], readout)
-        if "validation" in progress.scores
-        else None,
+        **{name: settings[name] for name in keys(Headline)},
+        "backbone": backbone_name(settings["backbone"]),
+        **splits["test"],
+        "validation": splits.get("validation"),
         "diagnostics": progress.diagnostics,
         "checks": progress.checks,
         "weights_sha256": weights_sha256(learner.network),
@@ -90,9 +89,11 @@ def save(run: Run, job: Job, loop: TaskLoop) -> dict[str, Any]:
         "times": {"train": progress.train_seconds, "eval": progress.eval_seconds},
         "resumes": progress.resumes,
         "finished_at": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": versions(),
+        "versions": versions(learner.network),
         "hardware": hardware(learner.device) | {"graphs": uses_graphs(learner, loop.execution)},
     }
+    result = finite(result)
+    Result.model_validate(result)
     arrays: dict[str, Any] = {}
     for split, evaluation in loop.final.items():
         prefix = "" if split == "test" else f"{split}_"
@@ -101,7 +102,7 @@ def save(run: Run, job: Job, loop: TaskLoop) -> dict[str, Any]:
     with atomic(run.logits) as file:
         np.savez(file, format=FORMAT, **arrays)
     model.save(run, learner)
-    run.write("history", {"rows": progress.history})
+    run.write("history", {"rows": finite(progress.history)})
     run.write("result", result)
     run.prune()
     return result

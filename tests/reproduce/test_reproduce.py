@@ -6,20 +6,17 @@ import subprocess
 import numpy as np
 import pytest
 from commands import ROOT, composer, reference, results
-from records import make_result, save, seeds_of
+from records import make_result, save, sections_of, seeds_of
 
 from cl_sweeps.config.presets import make_settings
 from cl_sweeps.config.request import Request
 from cl_sweeps.errors import SettingError
 from cl_sweeps.report import figures
-from cl_sweeps.report.groups import make_sections
-from cl_sweeps.report.records import Reader
 from cl_sweeps.reproduce import docs
 from cl_sweeps.reproduce.__main__ import main
 from cl_sweeps.reproduce.record import record
 from cl_sweeps.reproduce.studies import choose
 from cl_sweeps.reproduce.verdicts import judge
-from cl_sweeps.store.layout import Store
 
 WHOLE = {"steps": 31_300, "reliability": {"count": [10_000], "confidence": [0.9], "accuracy": [0.2]}}
 
@@ -33,7 +30,7 @@ def paper_runs(accuracies, *overrides, **facts):
 
 
 def judged(root, scale="full"):
-    table = judge(choose("icf")[0], scale, make_sections(Reader(Store(root)).records), composer())
+    table = judge(choose("icf")[0], scale, sections_of(root), composer())
     return {row["condition"]: row["verdict"] for row in table.rows}
 
 

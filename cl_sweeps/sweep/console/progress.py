@@ -13,6 +13,8 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from cl_sweeps.errors import SettingError
 from cl_sweeps.store.layout import Run
+from cl_sweeps.store.result import ACCURACY, Content, accuracies
+from cl_sweeps.store.summary import scored_result
 
 POLL_SECONDS = 0.5
 LINE_SECONDS = 60  # between progress lines, where the output is not a terminal
@@ -33,6 +35,19 @@ class Output(Console):
 
 def duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
+
+
+def outcome(result: Content) -> str:
+    """As in "61.0%", or "validation 58.2%, test 61.0%"."""
+    scores = accuracies([result])
+    if scores == [ACCURACY]:
+        return f"{ACCURACY.of(result):.1f}%"
+    words = []
+    for score in scores:
+        title = "test" if score == ACCURACY and result["validation"] else score.title
+        if (value := score.of(result)) is not None:
+            words.append(f"{title} {value:.1f}%")
+    return ", ".join(words)
 
 
 class Monitor:
@@ -58,7 +73,7 @@ class Monitor:
         # Other sweeps and people write in the store too. A file that makes no sense now is read again next time.
         with suppress(OSError, SettingError, KeyError, TypeError, ValueError):
             if run.finished:
-                return f"done {self.waiting[run]}: {run.result()['final_accuracy']:.1f}%"
+                return f"done {self.waiting[run]}: {outcome(scored_result(run))}"
             if run.has("failure"):
                 failure = run.read("failure")
                 return f"FAILED {self.waiting[run]}: {failure['message']}\n{failure['traceback'] or ''}".rstrip()

@@ -1,0 +1,138 @@
+"""Runs into conditions, whose runs differ only in seed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, TypeVar
+
+from cl_sweeps.config.origin import Origin
+from cl_sweeps.errors import SettingError
+from cl_sweeps.report.records import Record
+from cl_sweeps.store.job import digest
+from cl_sweeps.store.labels import assignment, describe, method_name
+from cl_sweeps.store.result import ACCURACY, VALIDATION, Score
+from cl_sweeps.store.summary import Circumstances, circumstances
+
+BASELINES = ("finetune", "replay", "er")  # listed first, from the weakest
+CURRENT = "current"
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+
+def group_by(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def level_order(value: str) -> tuple[int, float, str]:
+    """Off before on and small before large, so that the first level of a setting is its natural reference."""
+    try:
+        return 1, float(value), ""
+    except ValueError:
+        return 0 if value in ("null", "false", "absent", "reservoir", CURRENT) else 2, 0, value
+
+
+@dataclass(eq=False)
+class Condition:
+    id: str
+    label: str
+    records: list[Record]  # by seed
+    shown: dict[str, str]  # flat settings as text; `code` is CURRENT unless its runs are of other code than the rest
+    keys: list[str]  # the settings that its label names, apart from its method
+    origin: Origin
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.records[0].content["settings"]
+
+    @cached_property
+    def method(self) -> str:
+        return method_name(self.settings)
+
+    @cached_property
+    def done(self) -> list[Record]:
+        return [record for record in self.records if record.status == "done"]
+
+    @cached_property
+    def results(self) -> list[dict[str, Any]]:
+        return [record.content for record in self.done]
+
+    @cached_property
+    def circumstances(self) -> Circumstances:
+        return circumstances(self.results)
+
+    def scores(self, score: Score) -> dict[int, float]:
+        return self.values(*score.path)
+
+    def values(self, *path: str) -> dict[int, Any]:
+        """By seed, what each result holds under a path of keys, where it has it."""
+        found: dict[int, Any] = {record.seed: record.content for record in self.done}
+        for key in path:
+            found = {seed: value[key] for seed, value in found.items() if value.get(key) is not None}
+        return found
+
+    def matches(self, words: str) -> bool:
+        """For "er,ider buffer=200": whether it is one of those methods, and has that setting."""
+        have = {self.method, f"condition={self.id}", *self.label.split()}
+        have |= {assignment(key, value) for key, value in self.shown.items()}
+
+        def found(word: str) -> bool:
+            key, equals, choices = word.rpartition("=")
+            return any(f"{key}{equals}{choice}" in have for choice in choices.split(","))
+
+        return words == self.label or all(map(found, words.split()))
+
+
+def shared_label(conditions: list[Condition]) -> str:
+    """The words that all their labels have."""
+    words = [condition.label.split() for condition in conditions]
+    return " ".join(word for word in words[0] if all(word in others for others in words))
+
+
+def deciding_score(conditions: Iterable[Condition]) -> Score:
+    """What to choose among them by: validation accuracy, if they all have it."""
+    return VALIDATION if all(condition.scores(VALIDATION) for condition in conditions) else ACCURACY
+
+
+def make_conditions(records: list[Record], older: Collection[str], data: str) -> list[Condition]:
+    """`older` names the runs of other code, and `data` is the name of their data."""
+    groups = group_by(sorted(records, key=lambda record: record.seed), lambda record: record.content["condition"])
+    descriptions = describe([members[0].content for members in groups.values()])
+    names = {}
+    for name, description in descriptions.items():
+        first = groups[name][0]
+        description.shown["data"] = data
+        code = description.shown["code"] = digest(first.content["code"])[:8] if first.run.name in older else CURRENT
+        names[name] = description.label if code == CURRENT else f"{description.label} code={code} (older)"
+    counts = Counter(names.values())
+    conditions = []
+    for name, members in groups.items():
+        description, shown = descriptions[name], descriptions[name].shown
+        label = f"{names[name]} condition={name}" if counts[names[name]] > 1 else names[name]
+        keys = [key for key in ("lambda", "buffer") if shown[key] != "null"]
+        if shown["code"] != CURRENT:
+            keys.append("code")
+        if twins := [(one, other) for one, other in pairwise(members) if one.seed == other.seed]:
+            one, other = twins[0]
+            raise SettingError(
+                f"{one.run.folder} and {other.run.folder} are both seed {one.seed} of {label}, "
+                "which would count twice. Move one of them out of the store."
+            )
+        conditions.append(Condition(name, label, members, shown, keys + description.named, description.origin))
+
+    def order(condition: Condition) -> Any:
+        method = condition.settings["method"]
+        rank = BASELINES.index(method) if method in BASELINES else len(BASELINES)
+        return (
+            rank,
+            condition.method,
+            [level_order(condition.shown.get(key, "absent")) for key in condition.keys],
+            condition.id,
+        )
+
+    return sorted(conditions, key=order)

@@ -1,0 +1,169 @@
+"""A store's runs into sections, which share their data and a version of the code."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from cl_sweeps.errors import SettingError
+from cl_sweeps.report.conditions import Condition, group_by, level_order, make_conditions
+from cl_sweeps.report.options import Options
+from cl_sweeps.report.records import Record
+from cl_sweeps.store.frame import place
+from cl_sweeps.store.labels import BUILT_IN, data_names
+from cl_sweeps.store.versions import PresentCode, select
+
+Place = tuple[str, str, str]  # the benchmark, the scale, and the digest of the data
+
+
+@dataclass
+class Section:
+    """The conditions of one benchmark, at one scale, on the same images."""
+
+    name: str  # of its folder
+    title: str
+    conditions: list[Condition]
+    split: str  # that its scores are from: test or validation
+    apart: dict[Condition, str]  # those of other code, which no table uses, each with the reason
+    current: bool  # False if none of its finished runs is of the present code
+    data_notes: list[str]  # how its data differs from that of its benchmark's other sections
+
+    @property
+    def finished(self) -> list[Condition]:
+        return [condition for condition in self.conditions if condition.done]
+
+    @cached_property
+    def results(self) -> list[dict[str, Any]]:
+        return [result for condition in self.conditions for result in condition.results]
+
+    @cached_property
+    def factors(self) -> dict[str, list[str]]:
+        """For each method, the settings that its labels name. Not lambda, if that is only tuned to the buffer."""
+        factors = {}
+        for method, conditions in group_by(self.conditions, lambda condition: condition.method).items():
+            points = {(condition.shown["buffer"], condition.shown["lambda"]) for condition in conditions}
+            swept = len(points) > len(dict(points))
+            keys = dict.fromkeys(key for condition in conditions for key in condition.keys)
+            factors[method] = [key for key in keys if key != "lambda" or swept]
+        return factors
+
+    def families(self, key: str) -> list[list[Condition]]:
+        """Finished conditions that differ in this one setting alone, each family in the order of its levels."""
+        varied = (condition for condition in self.finished if key in self.factors[condition.method])
+
+        def others(condition: Condition) -> tuple[str | None, ...]:
+            return condition.method, *(
+                condition.shown.get(name) for name in self.factors[condition.method] if name != key
+            )
+
+        return [
+            sorted(family, key=lambda condition: level_order(condition.shown.get(key, "absent")))
+            for family in group_by(varied, others).values()
+            if len({condition.shown.get(key) for condition in family}) > 1
+        ]
+
+
+def make_sections(records: list[Record], options: Options, present: PresentCode | None = None) -> list[Section]:
+    if options.validation:
+        records = [found.on_validation() for found in records if found.content["settings"]["stream"].get("validation")]
+        if not records:
+            raise SettingError("--validation: no run has validation data. Sweep with validation=0.1.")
+    present = present or PresentCode()
+    places = dict(sorted(group_by(records, lambda record: place(record.content)).items()))
+    sections: list[Section] = []
+    for alike in group_by(places, lambda key: key[:2]).values():
+        by_data = {key[2]: places[key] for key in alike}
+        names = data_names((digest, one.data_file) for digest, members in by_data.items() for one in members)
+        named = {names[digest]: members for digest, members in by_data.items()}
+        for data in sorted(named):
+            section = make_section(data, named, options, present)
+            if any(earlier.name.lower() == section.name.lower() for earlier in sections):
+                section.name += f"-{len(sections)}"
+            sections.append(section)
+    if records:
+        check_words(sections, options)
+    return [section for section in sections if section.conditions or section.apart]
+
+
+def make_section(data: str, by_data: dict[str, list[Record]], options: Options, present: PresentCode) -> Section:
+    """`by_data` holds all the runs of its benchmark and scale, by the name of their data."""
+    members = by_data[data]
+    settings = members[0].content["settings"]
+    details = {}
+    if settings["scale"] != "full":
+        details["scale"] = settings["scale"]
+    if len(by_data) > 1 or members[0].data_file not in (None, BUILT_IN):
+        details["data"] = data
+    if options.validation:
+        details["split"] = "validation"
+    in_name = [value for key, value in details.items() if key != "data" or len(by_data) > 1]
+
+    selection = select([(record.run, record.content) for record in members], present)
+
+    def conditions_of(records: list[Record]) -> list[Condition]:
+        conditions = make_conditions(records, selection.apart, data)
+        if options.only is None:
+            return conditions
+        kept = [record for one in conditions if one.matches(options.only) for record in one.records]
+        return make_conditions(kept, selection.apart, data)  # labelled again, since fewer conditions need fewer words
+
+    left_out = group_by(members, lambda record: not options.older and record.run.name in selection.apart)
+    return Section(
+        name=re.sub(r"[^\w-]", "_", "-".join([settings["benchmark"], *in_name]), flags=re.ASCII),
+        title=", ".join([settings["benchmark"], *(f"{key}={value}" for key, value in details.items())]),
+        conditions=conditions_of(left_out.get(False, [])),
+        split="validation" if options.validation else "test",
+        apart={one: selection.apart[one.records[0].run.name] for one in conditions_of(left_out.get(True, []))},
+        current=selection.current or all(record.status != "done" for record in members),
+        data_notes=list(data_notes(data, by_data)),
+    )
+
+
+def check_words(sections: list[Section], options: Options) -> None:
+    """Refuse an --only or a --baseline that picks nothing."""
+    apart = [condition for section in sections for condition in section.apart]
+    finished = [condition for section in sections for condition in section.finished]
+    if not any(section.conditions for section in sections):
+        if apart:
+            raise SettingError(f"--only {options.only} matches only runs of other code. Add --older to use them.")
+        raise SettingError(
+            f"--only {options.only} matches no condition. Give words of a label, as in 'er,ider buffer=200'."
+        )
+    if options.baseline is not None and not any(condition.matches(options.baseline) for condition in finished):
+        if any(condition.matches(options.baseline) for condition in apart):
+            raise SettingError(
+                f"--baseline {options.baseline} matches only runs of other code. Add --older to use them."
+            )
+        examples = "; ".join(condition.label for condition in finished[:8])
+        raise SettingError(f"--baseline {options.baseline} matches no finished condition. Some labels: {examples}.")
+
+
+def data_notes(data: str, by_data: dict[str, list[Record]]) -> Iterator[str]:
+    """Sentences on the copies of this data, and on how it differs from the first of the others."""
+    if len(files := sorted({record.data_file for record in by_data[data] if record.data_file})) > 1:
+        yield f"{' and '.join(files)} hold the same images and labels."
+    if others := sorted(by_data.keys() - {data}):
+        ours, theirs = data_facts(by_data[data]), data_facts(by_data[others[0]])
+        shared = [name for name in ours if name in theirs]
+        differences = [f"{name}: {ours[name]} against {theirs[name]}" for name in shared if ours[name] != theirs[name]]
+        if not differences:
+            differences = [
+                "other pixels or labels, at the same counts and shape" if "shape" in shared else "other images"
+            ]
+        yield f"Not comparable with data={others[0]}. This data differs from it in {'; '.join(differences)}."
+
+
+def data_facts(records: list[Record]) -> dict[str, str]:
+    """What the runs have recorded of their data. Release 0.1.0 recorded only the classes."""
+    facts = {}
+    for record in records:
+        if summary := record.content["data_summary"]:
+            facts["classes"] = f"{summary['classes']:,}"
+            facts["training images"] = f"{summary['counts']['train']:,}"
+            facts["test images"] = f"{summary['counts']['test']:,}"
+            facts["shape"] = "×".join(map(str, summary["shape"]))
+            break
+        if record.status == "done":
+            facts["classes"] = f"{len(record.content['classes']):,}"
+    return facts
