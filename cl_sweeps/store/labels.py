@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cl_sweeps.config.origin import ABSENT, Origin, described, part_of
-from cl_sweeps.settings import flatten  # noqa: F401 TEMPORARY
+from cl_sweeps.settings import as_typed, flatten  # noqa: F401 TEMPORARY
 
 HEADLINE = ("method", "addon", "lambda", "buffer")
 ALIKE = ("method", "addon", "buffer", "benchmark", "scale", "backbone._target_")  # these make one preset
@@ -40,6 +40,16 @@ def assignment(name: str, value: str) -> str:
     return f"{name.removeprefix('strategies.').removesuffix('._target_')}={value}"
 
 
+def not_at_lambda(settings: Mapping[str, Any], origin: Origin) -> dict[str, str]:
+    """Arguments that lambda stands for, but that had another value. Release 0.1.0 let that pass."""
+    found = {}
+    for name in origin.lambda_arguments:
+        value = as_typed(settings).get(name)
+        if isinstance(value, int | float) and value != settings["lambda"]:
+            found[name] = show(value)
+    return found
+
+
 @dataclass
 class Description:
     """A condition in words."""
@@ -60,7 +70,8 @@ class Description:
             "pretrained": run["pretrained"],
         }
         shown |= {"data": data} | {name: value[:8] for name, value in digests.items() if value}
-        return cls(origin, shown, list(origin.departures))
+        unexplained = not_at_lambda(run["settings"], origin)
+        return cls(origin, shown | unexplained, [*origin.departures, *unexplained])
 
     @property
     def method_lambda(self) -> str:
@@ -112,7 +123,10 @@ def describe(runs: Sequence[Mapping[str, Any]]) -> dict[str, Description]:
     for alike in grouped(found.values(), ("benchmark", "scale")):  # its files may have been edited between two runs
         name_what_varies(alike, lambda name: name.startswith(PROTOCOL))
         name_unusual_effort(alike)
+    replay_size_named = any("replay_size" in one.named for one in found.values())
     for one in found.values():
+        if replay_size_named and one.shown.get("replay_size") == "batch_size":  # a label gives the number
+            one.shown["replay_size"] = one.shown["batch_size"]
         one.named = [*context, *sorted(set(one.named) - set(context), key=reading_order)]
     return found
 

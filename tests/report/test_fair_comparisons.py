@@ -103,7 +103,7 @@ def settings_from_label(label, using):
     ]
     settings = shown_as_text(make_settings(using.compose(choices))[0].plain())
     settings |= {name if name in settings else f"strategies.{name}": value for name, value in typed.items()}
-    if typed.get("replay_size", "batch_size") == "batch_size" and settings["replay_size"] != "null":
+    if "replay_size" not in typed and settings["replay_size"] != "null":
         settings["replay_size"] = settings["batch_size"]
     return settings
 

@@ -1,14 +1,16 @@
 """Labels, and which conditions are compared."""
 
 import itertools
+import shutil
 
 import pytest
-from commands import results
+from commands import ROOT, results
 from records import make_result, pairs, save, sections_of, seeds_of, table
 
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.tables import Tables
 from cl_sweeps.store.labels import labels
+from cl_sweeps.store.layout import Store
 
 
 @pytest.mark.parametrize(
@@ -105,3 +107,12 @@ def test_a_class_order_that_follows_the_seed_is_one_condition(command, tmp_path,
     assert len({tuple(result["classes"]) for result in results(tmp_path)}) == 3
     (row,) = table(tmp_path, "results")
     assert (row["n"], "class_order=${seed}" in row["condition"], "  3/3  " in printed) == ("3", True, True)
+
+
+def test_a_weight_that_the_first_release_let_override_lambda_is_in_the_label(tmp_path):
+    (run,) = Store(shutil.copytree(ROOT / "tests/stores/format1", tmp_path / "store")).runs()
+    assert "weight" not in table(tmp_path / "store", "results")[0]["condition"]
+    result = run.read("result")
+    result["settings"]["strategies"]["icf"]["weight"] = 7.0
+    run.write("result", result)
+    assert "icf.weight=7" in table(tmp_path / "store", "results")[0]["condition"].split()
