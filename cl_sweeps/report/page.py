@@ -30,6 +30,7 @@ from cl_sweeps.store.versions import PresentCode
 log = logging.getLogger(__name__)
 
 MAX_ILLUSTRATED = 6  # sections with figures: those with the newest runs
+NOT_CURRENT = "No finished run is of the present code, so those of the newest code are shown."
 FORMATS = {"md": markdown, "tex": latex, "csv": comma_separated}
 
 
@@ -41,7 +42,7 @@ def code_notes(section: Section, adopt: str) -> Iterator[str]:
     """Sentences on the section's runs of other code. `adopt` is the command that adopts those of release 0.1.0."""
     apart = [record for condition in section.apart for record in condition.records]
     if not section.current:
-        yield "No finished run is of the present code, so those of the newest code are shown."
+        yield NOT_CURRENT
     if apart:
         reasons = "; ".join(dict.fromkeys(section.apart.values()))
         yield f"Runs left out: {len(apart)} ({reasons}). --older uses them."
@@ -119,7 +120,8 @@ def write_report(root: str | Path, options: Options, verdicts: Sequence[Table] =
     parts = [describe(section, options, reader, illustrated=section.name in illustrated) for section in sections]
     files = table_files("published", verdicts)
     for section, part in zip(sections, parts, strict=True):
-        files |= table_files(section.name, part["tables"].values(), options.departures())
+        notes = options.departures() if section.current else [*options.departures(), NOT_CURRENT]
+        files |= table_files(section.name, part["tables"].values(), notes)
         for picture in part["pictures"]:
             files |= {f"{section.name}/{picture.name}.{kind}": content for kind, content in picture.files.items()}
     files[PAGE] = render(store, options, reader, parts, verdicts).encode(errors="replace")

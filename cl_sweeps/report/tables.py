@@ -148,6 +148,8 @@ class Tables:
                 f" Paired t-tests, with p adjusted over the {tests} in this table (Benjamini-Hochberg). "
                 "The intervals are not adjusted."
             )
+        if any(one.settings["addon"] != "none" for one, _ in pairs):
+            caption += " In a row with an add-on, lambda is the add-on's weight, and the method keeps its own."
         return self.table(name, f"Paired comparisons of {words}", rows, caption)
 
     def pairs_with(self, score: Score) -> list[Pair]:
