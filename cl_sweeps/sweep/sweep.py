@@ -55,6 +55,8 @@ class Sweep:
                 if self.options.dry_run:
                     self.list_jobs(todo)
                     return True
+                if todo:
+                    self.launcher.worker = replace(self.launcher.worker, mirror=self.mirror)
                 try:
                     self.complete(todo)
                 finally:
@@ -103,7 +105,6 @@ class Sweep:
 
     def complete(self, todo: list[Job]) -> None:
         if todo:
-            self.launcher.worker = replace(self.launcher.worker, mirror=self.mirror)
             for job in todo:
                 self.make_ready(job)
             with watching({self.store.run(job.name): self.label(job) for job in todo}, self.console):

@@ -9,6 +9,7 @@ from typing import Any
 
 from cl_sweeps.settings import flatten
 from cl_sweeps.store.labels import headline
+from cl_sweeps.store.result import numbers
 
 GROUP_LENGTH = 100  # of a group's readable part: W&B allows 128 characters
 
@@ -57,14 +58,8 @@ def config(job: dict[str, Any]) -> dict[str, Any]:
 
 
 def summary(result: dict[str, Any]) -> dict[str, Any]:
-    found: dict[str, Any] = {
-        name: value for name, value in result.items() if isinstance(value, float) and name != "lambda"
-    }
-    found["accuracy_matrix"] = result["accuracy_matrix"]  # not a W&B table, which costs several requests
-    found |= {f"{name}_seconds": seconds for name, seconds in result["times"].items()}
-    for readout, scores in result["readouts"].items():
-        found |= {f"readout/{readout}/{name}": scores[name] for name in ("final_accuracy", "ece")}
-    return found
+    """The matrix is a plain list: a W&B table costs several requests."""
+    return numbers(result) | {"accuracy_matrix": result["accuracy_matrix"]}
 
 
 def reliability_rows(result: dict[str, Any]) -> Iterator[dict[str, float]]:

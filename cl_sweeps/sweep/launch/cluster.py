@@ -1,5 +1,6 @@
 """Submit each run as a job of its own through submitit, and follow it until it has left the queue."""
 
+import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,6 +29,7 @@ class Task(submitit.helpers.Checkpointable):
 
     def __call__(self, job: Job) -> None:
         process.claim()
+        os.environ.pop("WANDB_SERVICE", None)  # a socket on the login node, if the command has used W&B there
         require_locks(self.worker.store.root)  # a node may mount the store otherwise than the login node does
         with stopping_on_signals():
             self.worker.train([job])

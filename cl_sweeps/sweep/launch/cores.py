@@ -17,8 +17,8 @@ import psutil
 
 log = logging.getLogger(__name__)
 
-GLANCE_SECONDS = 0.05
-LOOK_SECONDS = 0.5
+GLANCE_SECONDS = 0.1
+LOOK_SECONDS = 0.2  # if the glance finds a core busy
 WATCH_SECONDS = 2.0
 NOISE = 0.3  # of a core, taken by the system's own housekeeping
 

@@ -163,10 +163,10 @@ class Launcher:
 
     def find_culprits(self, jobs: list[Job]) -> None:
         """A worker died, and the pool killed the rest. Run each job that was under way alone, to find the cause."""
-        suspects = list(filter(self.under_way, self.unsettled(jobs)))
+        suspects = list(filter(self.under_way, jobs))
         if not suspects:
             raise SettingError("A worker process died between runs. If memory ran out, lower workers=.")
-        for job in suspects:
+        for job in self.unsettled(suspects):
             try:
                 self.train([job])
             except TerminatedWorkerError:

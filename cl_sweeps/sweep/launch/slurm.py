@@ -5,9 +5,8 @@ import os
 import re
 import shutil
 import subprocess
-from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -117,13 +116,12 @@ class Slurm(Cluster):
         """In one call for each cluster, or the queue would start each next job as the last is cancelled."""
         clusters = self.request.clusters
         several = clusters is not None and ("," in clusters or clusters == "all")  # scancel takes only one
-        homes = squeue(clusters) if several and jobs else {}
-        by_cluster = defaultdict(list)
-        for job in jobs:
-            if not several or job.job_id in homes:
-                by_cluster[homes.get(job.job_id, clusters)].append(job.job_id)
-        for cluster, ids in by_cluster.items():
-            slurm_command(["scancel", "--quiet", *ids], cluster)
+        homes = {job.job_id: clusters for job in jobs}
+        if several:
+            with suppress(subprocess.CalledProcessError):
+                homes = {job: cluster for job, cluster in squeue(clusters).items() if job in homes}
+        for cluster in set(homes.values()):
+            slurm_command(["scancel", "--quiet", *(job for job in homes if homes[job] == cluster)], cluster)
 
 
 def slurm_command(command: list[str], clusters: str | None) -> subprocess.CompletedProcess[str]:
