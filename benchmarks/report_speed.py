@@ -22,7 +22,7 @@ SEEDS = range(5)
 
 
 def fill(store: Store, example: Run, length: int | None) -> None:
-    result, history = example.result(), example.read("history")
+    result, history = example.read("result"), example.read("history")
     rows = history["rows"]
     if length:
         history["rows"] = [rows[i * len(rows) // length] | {"step": i} for i in range(length)]

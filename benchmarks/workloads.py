@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cl_sweeps.config.composer import key_of
+from cl_sweeps.config.overrides import key_of
 from cl_sweeps.data.cache import load
 from cl_sweeps.settings import Source
 

@@ -39,6 +39,7 @@ class Network(nn.Module):
         self.feedback: nn.Linear | None = None
         self.null_input = 0.0
         self.pinned_mode: bool | None = None
+        self.mode_is_chosen = False  # True inside `in_mode`
 
     def add_feedback(self, null_input: float) -> None:
         """Give the network IDER's second input. `null_input` fills it when there is nothing to feed back."""
@@ -75,9 +76,13 @@ class Network(nn.Module):
     @contextmanager
     def in_mode(self, *, training: bool) -> Iterator[None]:
         """Set the mode for a while, even if it is pinned."""
-        with modes_kept(self):
-            super().train(training)
-            yield
+        was_chosen, self.mode_is_chosen = self.mode_is_chosen, True
+        try:
+            with modes_kept(self):
+                super().train(training)
+                yield
+        finally:
+            self.mode_is_chosen = was_chosen
 
 
 class MeanPool(nn.Module):

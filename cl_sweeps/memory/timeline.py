@@ -19,8 +19,6 @@ class Timeline:
         slots = np.full(offers.shape, EMPTY)
         slots[offers != EMPTY] = memory.offer(offers[offers != EMPTY], rng)
         memory.indices[:], memory.offered = self.initial, offered_before
-        self.offers, self.slots = offers, slots
-        self.steps_done = 0
 
         # When each slot is first filled, counted in offers: -1 if it is already, and past the end if it never is.
         filled_at = np.where(self.initial == EMPTY, slots.size, -1)
@@ -28,6 +26,12 @@ class Timeline:
         np.minimum.at(filled_at, slots.ravel()[admitted], admitted)
         self.slot_order = np.argsort(filled_at, kind="stable")
         self.sizes = np.searchsorted(filled_at[self.slot_order], np.arange(self.steps) * offers.shape[1])
+
+        # For `advance`: the writes in order, and how many writes and offers precede each step.
+        self.admitted_slots, self.admitted_images = slots.ravel()[admitted], offers.ravel()[admitted]
+        self.writes_before = [0, *(slots != EMPTY).sum(axis=1).cumsum().tolist()]
+        self.offers_before = [offered_before, *(offered_before + (offers != EMPTY).sum(axis=1).cumsum()).tolist()]
+        self.writes_done = 0
 
         # One key per (slot, step), in ascending order. Of two writes to a slot in one step, the later wins.
         keys = np.where(slots == EMPTY, EMPTY, slots * self.steps + np.arange(self.steps)[:, None]).ravel()
@@ -39,12 +43,11 @@ class Timeline:
 
     def advance(self, steps: int) -> None:
         """Bring the memory to where it is after the epoch's first `steps` steps."""
-        if steps > self.steps_done:
-            offers, slots = self.offers[self.steps_done : steps], self.slots[self.steps_done : steps]
-            admitted = slots != EMPTY
-            self.memory.indices[slots[admitted]] = offers[admitted]  # of several writes to a slot, the last stays
-            self.memory.offered += int(np.count_nonzero(offers != EMPTY))
-        self.steps_done = max(steps, self.steps_done)
+        if self.writes_before[steps] > self.writes_done:
+            due = slice(self.writes_done, self.writes_before[steps])
+            self.memory.indices[self.admitted_slots[due]] = self.admitted_images[due]  # the last write to a slot stays
+            self.writes_done = due.stop
+        self.memory.offered = max(self.memory.offered, self.offers_before[steps])
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Per step, `size` distinct slots (all of them if fewer are filled): slots, their images and the counts."""

@@ -15,9 +15,10 @@ from cl_sweeps.parts import path_of
 from cl_sweeps.predict.module import Classifier, Model
 from cl_sweeps.seeds import derive
 from cl_sweeps.settings import Settings
-from cl_sweeps.store.code import CODE_FOLDER, find_module
+from cl_sweeps.store.code import CODE_FOLDER
 from cl_sweeps.store.format1 import upgraded_settings
 from cl_sweeps.store.layout import Run
+from cl_sweeps.store.sources import find_module
 from cl_sweeps.training.checkpoint import is_whole, save_tensors
 from cl_sweeps.training.loose_state import LooseState
 from cl_sweeps.training.method import MethodLearner

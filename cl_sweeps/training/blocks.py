@@ -7,11 +7,12 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor, nn
 
+from cl_sweeps import parts
 from cl_sweeps.errors import TrainingError
 from cl_sweeps.seeds import derive
-from cl_sweeps.settings import Execution
+from cl_sweeps.settings import Execution, Settings
 from cl_sweeps.training.cuda.graphs import Graphs
-from cl_sweeps.training.device import others_may_run, runs_alone, seed_generators
+from cl_sweeps.training.device import others_may_run, runs_alone, seed_generators, seed_torch
 from cl_sweeps.training.diagnostics import PROBE_EVERY
 from cl_sweeps.training.hooks import STEP_HOOKS
 from cl_sweeps.training.logged import finite_numbers
@@ -34,6 +35,11 @@ def uses_graphs(learner: MethodLearner, execution: Execution) -> bool:
     return execution.graphs and learner.device.type == "cuda" and capturable(learner)
 
 
+def has_own_code(settings: Settings) -> bool:
+    specs = settings.backbone, *settings.strategies.values(), *settings.callbacks.values()
+    return any(spec["_target_"] not in parts.shipped() for spec in specs)
+
+
 class BlockRunner(Callback):
     """A Lightning batch is a whole block, or a single step if any hook of Lightning's is to fire at each."""
 
@@ -43,6 +49,8 @@ class BlockRunner(Callback):
         self.update = Update(learner, overlap=use_graphs and runs_alone())
         self.graphs = Graphs(self.update) if use_graphs else None
         self.queued: list[tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = []
+        # Shipped parts draw from torch's generator alone, and seeding the others shows in a small network's time.
+        self.seed_step = seed_generators if has_own_code(learner.settings) else seed_torch
         self.steps = steps = learner.steps_per_epoch
         self.watched = bool(learner.hooked(*STEP_HOOKS))
         size = 1 if self.watched else BLOCK_STEPS
@@ -82,7 +90,7 @@ class BlockRunner(Callback):
                 continue
             self.replay_queued()
             self.timeline.advance(position)
-            seed_generators(self.seed + position, self.learner.device)
+            self.seed_step(self.seed + position, self.learner.device)
             logged_before = self.learner.logged.calls
             self.update(values, shape, probe=probe)
             if self.learner.logged.calls > logged_before and not probe:

@@ -72,9 +72,14 @@ def own_generators() -> Iterator[None]:
 
 
 def seed_generators(seed: int, device: torch.device) -> None:
-    """Seed all that a user's code may draw from. `torch.manual_seed` would walk over every other kind of device."""
+    """Seed all that a user's code may draw from."""
     random.seed(seed)
     np.random.seed(seed % 2**32)
+    seed_torch(seed, device)
+
+
+def seed_torch(seed: int, device: torch.device) -> None:
+    """`torch.manual_seed` without its walk over every other kind of device."""
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
         torch.cuda.default_generators[device.index].manual_seed(seed)

@@ -118,15 +118,23 @@ class Learner(LightningModule):
     def steps_over(
         self, indices: np.ndarray, *, batch_size: int | None = None, augment: np.random.Generator | None = None
     ) -> Iterator[Step]:
-        """Steps outside training over the given images, in order. They are un-augmented unless given a generator."""
+        """Steps outside training over the given images, in order. They are un-augmented unless given a generator.
+
+        Their passes are in eval mode, which leaves BatchNorm's statistics alone, unless made inside `network.in_mode`.
+        """
         indices = np.array(indices.cpu() if isinstance(indices, Tensor) else indices)
         self.permit(indices, "a pass between steps")
         size = batch_size or evaluation_batch_size(self.network, self.shape, self.device)
         columns = {f"{STREAM}.index": torch.from_numpy(indices).to(self.device)}
         if augment is not None:
             columns[f"{STREAM}.view"] = torch.from_numpy(self.bank.draw_views(indices.shape, augment)).to(self.device)
-        starts = range(0, len(indices), size)
-        return (self.step({name: values[at : at + size] for name, values in columns.items()}) for at in starts)
+
+        def step_from(start: int) -> Step:
+            step = self.step({name: values[start : start + size] for name, values in columns.items()})
+            step.prefers_eval_mode = True
+            return step
+
+        return map(step_from, range(0, len(indices), size))
 
     @torch.no_grad()
     def features(self, indices: np.ndarray, network: Network | None = None) -> Tensor:

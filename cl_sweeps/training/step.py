@@ -87,6 +87,7 @@ class Step:
         self.main = shape.main
         self.augmenters = dict(shape.augmenters)
         self.stage = Stage.OUTSIDE_TRAINING
+        self.prefers_eval_mode = False  # for the live network, unless `in_mode` says otherwise
         self.lanes = Lanes([])
         self.weights: dict[nn.Module, dict[str, Tensor]] = {}
         self.losses: dict[str, Tensor] = {}  # the weighted terms that have run
@@ -202,6 +203,9 @@ class Step:
             return replace(output, features=output.features.detach(), logits=output.logits.detach())
         names = self.present(names)
         network = self.network if network is None else network
+        if self.prefers_eval_mode and network is self.network and network.training and not network.mode_is_chosen:
+            with network.in_mode(training=False):
+                return self.forward(*names, feedback=feedback)
         with_gradient = self.stage is not Stage.OUTSIDE_TRAINING or torch.is_grad_enabled()
         half = network, network.training, with_gradient, names
         whole = half, id(feedback)  # the Output keeps the tensor alive, so no other can get its id

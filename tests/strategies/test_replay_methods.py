@@ -8,7 +8,7 @@ from helpers import make_learner, same_state, train
 
 from cl_sweeps.config.presets import make_settings
 from cl_sweeps.errors import SettingError
-from cl_sweeps.store.labels import flatten
+from cl_sweeps.settings import flatten
 
 BASES = ["er_ace", "der", "derpp", "xder", "bfp", "clser", "icarl"]
 SHORT = ["tasks=[4,1,5]", "epochs=1"]

@@ -104,3 +104,27 @@ def test_a_write_that_runs_out_of_room_says_so_and_keeps_the_old_file(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert list(torch.load(path, weights_only=True)) == ["small"]
+
+
+@pytest.mark.parametrize(("step", "method"), [(21, "best"), (28, "best"), (28, "bfp_id")])
+def test_a_checkpoint_with_a_teacher_in_each_strategy_resumes_exactly(tiny, method, step, tmp_path):
+    """Format 1, between two tasks and inside the second. Between tasks, LwF's teacher was still the older one."""
+    settings, path = [*tiny, f"method={method}", "tasks=2", "checkpoint_seconds=0"], tmp_path / "checkpoint.pt"
+    left = []
+
+    def keep_checkpoint(row, share):
+        if row["step"] == step and not left:
+            left.append(torch.load(path, weights_only=True))
+
+    unbroken = train(*settings, checkpoint=path, listener=keep_checkpoint)
+    content = {name: value for name, value in left[0].items() if name not in ("loose", "groups")}
+    is_stale = content["progress"]["epoch"] == 0
+    state = {
+        name: torch.zeros_like(tensor) if is_stale and ".teacher." in name else tensor
+        for name, tensor in content["state"].items()
+        if not name.startswith("teachers.") and not name.endswith("kept_means")
+    }
+    torch.save(content | {"format": 1, "state": state}, path)
+    resumed = train(*settings, checkpoint=path)
+    assert resumed.progress.resumes == 1
+    assert same_state(resumed.learner, unbroken.learner)

@@ -74,7 +74,15 @@ class MeasuresTestImages(Replay):
         return {"largest": next(learner.steps_over(evaluation.indices)).forward().logits.max()}
 
 
-@pytest.mark.parametrize("kind", [Peeks, PeeksInInferenceMode, PeeksInEvalMode, ProbesANewPass, MeasuresTestImages])
+class ReadsItsTask(Replay):
+    def end_task(self, learner):
+        found = torch.cat([step.forward().features for step in learner.steps_over(learner.task.train)])
+        assert torch.equal(found, learner.features(learner.task.train))
+
+
+@pytest.mark.parametrize(
+    "kind", [Peeks, PeeksInInferenceMode, PeeksInEvalMode, ProbesANewPass, MeasuresTestImages, ReadsItsTask]
+)
 def test_looking_at_a_pass_does_not_change_what_is_trained(short, kind):
     assert torch.equal(weights(*short, own(kind), "diagnostics_every=1"), weights(*short, own(Replay)))
 

@@ -74,5 +74,7 @@ class ContrastiveReplay(Strategy):
             images = pixels(step, STREAM)
             drawn = draw_views(size, images.shape[2], images.shape[3], rng, flip=learner.settings.transform.flip)
             views = torch.from_numpy(drawn).to(images)
-            (REVIEW_SCALE * self.contrast(step, learner.bank.normaliser(apply_views(images, views)))).backward()
+            with learner.network.in_mode(training=True):
+                loss = self.contrast(step, learner.bank.normaliser(apply_views(images, views)))
+            (REVIEW_SCALE * loss).backward()
             learner.step_optimizer()
