@@ -1,10 +1,11 @@
 """Replay a task's steps as CUDA graphs, one for each shape of step."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from cl_sweeps.training.row import Shape
-from cl_sweeps.training.update import Update
 
 # All graphs of a stream share one memory pool, since no tensor made in a step outlives it. A pool per task would be
 # given back only when memory runs out, which is too late if that happens inside a capture.
@@ -14,7 +15,7 @@ _pool_owners: dict[torch.cuda.Stream, torch.cuda.CUDAGraph] = {}
 class Graphs:
     """A shape's first step runs eagerly, which warms up kernels and lazy optimiser state; its second is captured."""
 
-    def __init__(self, update: Update) -> None:
+    def __init__(self, update: Callable[[Tensor, Shape], None]) -> None:
         self.update = update
         self.warm: set[Shape] = set()
         self.captured: dict[Shape, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
