@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from cl_sweeps.settings import as_typed
 from cl_sweeps.store.labels import labels
 from cl_sweeps.store.layout import Store
+from cl_sweeps.store.result import numbers
+from cl_sweeps.store.summary import scored_result
 from cl_sweeps.store.versions import PresentCode, Stored, select
 
 if TYPE_CHECKING:
@@ -30,10 +32,6 @@ def of_other_code(runs: list[Stored]) -> dict[str, str]:
     return {name: reason for group in groups.values() for name, reason in select(group, present).apart.items()}
 
 
-def numbers(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    return {prefix + name: value for name, value in content.items() if isinstance(value, float) and name != "lambda"}
-
-
 def results(store: str | Path = "multirun", *, older: bool = False) -> "pd.DataFrame":
     """One row for each finished run, with its scores and its settings under their typed names.
 
@@ -41,7 +39,7 @@ def results(store: str | Path = "multirun", *, older: bool = False) -> "pd.DataF
     """
     import pandas as pd
 
-    runs: list[Stored] = [(run, run.result()) for run in Store(store).existing_runs() if run.finished]
+    runs: list[Stored] = [(run, scored_result(run)) for run in Store(store).existing_runs() if run.finished]
     apart = of_other_code(runs)
     if apart and not older:
         log.warning("%d runs of other code are left out. Pass older=True to have them.", len(apart))
@@ -56,8 +54,6 @@ def results(store: str | Path = "multirun", *, older: bool = False) -> "pd.DataF
                 **{name: settings[name] for name in ("method", "addon", "lambda", "buffer", "seed")},
                 **dict.fromkeys(("final_accuracy", "task_il_accuracy", "forgetting", "backward_transfer")),
                 **numbers(result),
-                **numbers(result["validation"] or {}, "validation_"),
-                **{f"{name}_seconds": seconds for name, seconds in result["times"].items()},
                 **settings,
                 **{name: result[name] for name in ("steps", "condition", "data", "finished_at")},
                 "older": run.name in apart,

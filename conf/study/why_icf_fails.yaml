@@ -14,4 +14,4 @@ grids:
   - {<<: *er, method: derpp}
   - {<<: *er, method: derpp, addon: icf, lambda: 1}
   - {<<: *replay, method: "replay,icf", lambda: 1, buffer: 2000}
-  - {<<: *replay, method: "replay,icf", lambda: 1, class_order: 1}
+  - {<<: *replay, method: "replay,icf", lambda: 1, class_order: [8, 9, 0, 3, 1, 2, 5, 7, 4, 6]}
