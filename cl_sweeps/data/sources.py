@@ -1,5 +1,6 @@
 """Where each benchmark's images are found, and which reader they go to."""
 
+import hashlib
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -90,7 +91,10 @@ def read(source: Source, location: Path | None, downloads: Path, scratch: Path) 
         )
     side = source.image_size or (MIN_SIDE if max(shape[:2]) < MIN_SIDE else None)
     pixels = resize(images.pixels, (side, side, shape[2])) if side else images.pixels
-    return replace(images, pixels=pixels, notes=images.notes + general_notes(images))
+    notes = images.notes + general_notes(images)
+    if source.name not in PUBLISHED:
+        notes += copy_notes(images)
+    return replace(images, pixels=pixels, notes=notes)
 
 
 def read_location(source: Source, location: Path, scratch: Path) -> Images:
@@ -118,3 +122,14 @@ def general_notes(images: Images) -> list[str]:
     if images.validation_count:
         notes.append(f"Its {images.validation_count:,} validation images are unused unless validation= is set.")
     return notes
+
+
+def copy_notes(images: Images) -> list[str]:
+    """Copies stay, since published splits have them too."""
+    digests = [hashlib.sha256(image.tobytes()).digest() for image in images.pixels]
+    training = set(digests[: images.train_count])
+    if leaked := sum(digest in training for digest in digests[images.train_count :]):
+        return [f"Held-out images that are copies of training images, which flatters the scores: {leaked:,}."]
+    if not images.test_count and (copies := images.train_count - len(training)):
+        return [f"Images that are copies of others, and so may be both trained and tested on: {copies:,}."]
+    return []

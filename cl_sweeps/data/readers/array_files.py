@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -15,15 +15,16 @@ from typing import IO
 import numpy as np
 
 from cl_sweeps.data.images import Images, check_memory
-from cl_sweeps.data.readers.arrays import FEWER, from_arrays, text
+from cl_sweeps.data.readers.arrays import FEWER, as_labels, from_arrays, text
 from cl_sweeps.data.readers.folders import LAYOUT
-from cl_sweeps.data.readers.names import some, split_of
+from cl_sweeps.data.readers.names import SPLITS, exact_split, fold, some, split_of
 from cl_sweeps.data.readers.tree import IMAGE, Tree
 from cl_sweeps.errors import SettingError
 
 # Keys are matched in either order and any case: x_train, trainX, train_images.
 KINDS = {"x": "x|images?|imgs|data", "y": "y|labels?|targets?"}
-SPLITS = {"train": "train|training", "test": "test", "val": "val|valid|validation", "": ""}
+KEY_SPLITS = {"train": SPLITS["train"] + "|tr", "test": SPLITS["test"] + "|te", "val": SPLITS["val"], "": ""}
+SPLIT_KEY = re.compile(r"(.*_)?(splits?|partition)|sets?|subset")
 CLASS_NAMES = ("classes", "class_names", "label_names")
 KEYS = "Save it with x_train, y_train, x_test and y_test, or with x and y alone"
 ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")
@@ -58,13 +59,16 @@ def read_array_file(path: Path) -> Images:
 
 
 def read_array_folder(tree: Tree) -> Images:
-    """From x_train.npy, y_train.npy and so on, or from a file for each split, as SVHN's train_32x32.mat."""
+    """From x_train.npy or train/x.npy and so on, or from a file for each split, as SVHN's train_32x32.mat."""
     arrays: dict[str, Stored] = {}
     for file in tree.others:
-        split = split_of(file.stem)
+        folders = file.folders if file.suffix in (".npy", ".npz") else ()  # train/ may hold checkpoints
+        split = split_of(file.stem) or next(filter(None, map(exact_split, folders)), None)
         if file.suffix == ".npy" or (file.suffix in ARRAY_SUFFIXES and split):
             with explained(Path(file.path)):
                 found = open_arrays(Path(file.path))
+            if list(found) == ["arr_0"]:  # np.savez was given no key, so the file's name is all there is
+                found = {file.stem: found["arr_0"]}
             for key, array in found.items():
                 name = key if split_of(key) or not split or key.lower() in CLASS_NAMES else f"{key}_{split}"
                 if name in arrays and name.lower() not in CLASS_NAMES:
@@ -72,13 +76,20 @@ def read_array_folder(tree: Tree) -> Images:
                 arrays[name] = array
     if arrays:
         with explained(tree.root):
-            return from_stored(arrays)
+            return from_stored(without_shared_prefix(arrays))
     for file in tree.others:
         if file.suffix in ARRAY_SUFFIXES:
             raise SettingError(f"data.path={tree.root} has no image files. To read {file}, give that as data.path.")
         if file.suffix in OTHER_FORMATS + ARCHIVES:
             raise not_read(Path(file.path))
     raise SettingError(f"data.path={tree.root} has no class folders with images. {LAYOUT}.")
+
+
+def without_shared_prefix(arrays: dict[str, Stored]) -> dict[str, Stored]:
+    """kmnist-train-imgs and kmnist-train-labels, as train-imgs and train-labels."""
+    heads, _, tails = zip(*(re.sub("[- ]", "_", key).partition("_") for key in arrays), strict=True)
+    is_prefix = len(set(heads)) == 1 and all(tails) and not split_of(heads[0])
+    return dict(zip(tails, arrays.values(), strict=True)) if is_prefix else arrays
 
 
 def not_read(path: Path) -> SettingError:
@@ -115,14 +126,40 @@ def from_stored(arrays: dict[str, Stored]) -> Images:
     name_keys = [key for key in arrays if key.lower() in CLASS_NAMES][:1]
     check_memory(sum(arrays[key].size for group in (*keys, name_keys) for key in group), FEWER)
     splits = [(arrays[x].read(), arrays[y].read()) for x, y in keys]
-    return from_arrays(splits, text(arrays[name_keys[0]].read()) if name_keys else None, keys)
+    unused = [key for key in arrays if not any(key in group for group in (*keys, name_keys))]
+    if len(keys) == 1 and (key := split_key(unused, keys[0][0])):
+        unused.remove(key)
+        splits = divided(*splits[0], arrays[key], key)
+        keys *= len(splits)
+    images = from_arrays(splits, text(arrays[name_keys[0]].read()) if name_keys else None, keys)
+    notes = [f"These arrays are not used: {some(unused, 8)}."] if unused else []
+    return replace(images, notes=images.notes + notes)
+
+
+def split_key(keys: list[str], training: str) -> str | None:
+    """The key that tells which images are held out, such as split or test_idx."""
+    own = split_of(training)
+    return next((key for key in keys if SPLIT_KEY.fullmatch(fold(key)) or split_of(key) not in (None, own)), None)
+
+
+def divided(x: np.ndarray, y: np.ndarray, stored: Stored, key: str) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The images and labels of each split, by an array of one word for each image. Numbers could mean either split."""
+    check_memory(stored.size, FEWER)
+    words = np.array([exact_split(word) or "" for word in text(stored.read())])
+    if len(words) == 1 and words[0]:  # the name of the one split that this file holds
+        return [(x, y)]
+    if len(words) != len(x) or "train" not in words or not set(words) <= set(SPLITS):
+        raise ValueError(f"{key} seems to give a split, but not as train, val or test for each image. {KEYS}")
+    y = as_labels(y, len(x), "its labels")
+    return [(x[words == split], y[words == split]) for split in SPLITS if split in words]
 
 
 def choose_keys(keys: list[str]) -> list[tuple[str, str]]:
     """The keys of the training images and labels, then of the test and validation ones if there are any."""
 
     def pair(split: str) -> tuple[str, str] | None:
-        patterns = [f"({kind})[_ -]?({SPLITS[split]})|({SPLITS[split]})[_ -]?({kind})" for kind in KINDS.values()]
+        words = KEY_SPLITS[split]
+        patterns = [f"({kind})[_ -]?({words})|({words})[_ -]?({kind})" for kind in KINDS.values()]
         x, y = ([key for key in keys if re.fullmatch(pattern, key, re.I)] for pattern in patterns)
         if (x or y) and (len(x), len(y)) != (1, 1):
             raise ValueError(f"it has {', '.join(x + y)} in place of one array of images and one of labels. {KEYS}")

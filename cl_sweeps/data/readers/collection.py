@@ -2,16 +2,17 @@
 
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from cl_sweeps.data.images import Images, natural_order
-from cl_sweeps.data.readers.columns import same_classes
+from cl_sweeps.data.readers.columns import refuse_several_labels, same_classes
 from cl_sweeps.data.readers.decode import decode_files
 from cl_sweeps.data.readers.folders import LAYOUT, Layout, class_labels, find_layout, splits_in_paths
-from cl_sweeps.data.readers.label_files import FOLDERS, find_tables, unread_tables
+from cl_sweeps.data.readers.label_files import FOLDERS, find_tables, unread_splits, unread_tables
 from cl_sweeps.data.readers.merge import TableLabels, given_labels, given_splits
-from cl_sweeps.data.readers.names import no_class, only_hold_files, some
+from cl_sweeps.data.readers.names import are_parts, no_class, only_hold_files, some
 from cl_sweeps.data.readers.tables import OR_FOLDERS, Table
 from cl_sweeps.data.readers.tree import File, Tree
 from cl_sweeps.errors import SettingError
@@ -21,8 +22,9 @@ Labels = dict[File, str]
 Splits = dict[File, str]
 
 
-def read_collection(tree: Tree, source: Source) -> Images:
+def read_collection(whole: Tree, source: Source) -> Images:
     notes: list[str] = []
+    tree = whole.without_masks()
     tables = find_tables(tree, source.labels, source.label_column)
     listed = given_splits(tables, notes)
     in_paths = splits_in_paths(tree.images)
@@ -33,25 +35,42 @@ def read_collection(tree: Tree, source: Source) -> Images:
     labels, splits = labels_and_splits(tree, images, tables, source, in_paths | listed, notes)
     if source.labels is None:
         refuse_held_out_in_training(splits, listed)
-    splits |= listed
-    markers = no_class(labels.values())
-    parts: dict[str, Labels] = {"train": {}, "test": {}, "val": {}}
-    for image in images:
-        if image in labels and labels[image] not in markers:
-            parts[splits.get(image, "train")][image] = labels[image]
-    train, *held_out = parts.values()
-    if len(classes := set(train.values())) < 2:
-        found = f"one class, {classes.pop()!r}" if classes else "no class folders with images, or labels, to train on"
-        raise SettingError(f"data.path={tree.root} has {found}, and at least two are needed. {LAYOUT}.")
-    held_out = [part for part in held_out if part]
-    if len(held_out) == 2:  # validation images add no class
-        held_out[1] = {image: label for image, label in held_out[1].items() if label in classes}
+    parts = divided(tree.root, {image: labels[image] for image in images if image in labels}, splits | listed)
+    if len(parts) == 1 and not listed and source.labels is None:
+        refuse_unread_splits(tree)
 
-    used = set(train).union(*held_out)
-    if unused := [image for image in tree.images if image not in used]:
+    used = set().union(*parts)
+    if unused := [image for image in whole.images if image not in used]:
         notes.append(f"Images with no class or no split are left out: {len(unused):,}, such as {unused[0]}.")
     notes += table_notes(tables)
-    return replace(decode_labelled([train, *held_out], source.image_size, source.network_size), notes=notes)
+    return replace(decode_labelled(parts, source.image_size, source.network_size), notes=notes)
+
+
+def divided(root: Path, labels: Labels, splits: Splits) -> list[Labels]:
+    """The training images, then the test and validation images if there are any."""
+    markers = no_class(labels.values())
+    parts: dict[str, Labels] = {"train": {}, "test": {}, "val": {}}
+    for image, label in labels.items():
+        if label not in markers:
+            parts[splits.get(image, "train")][image] = label
+    train, *others = parts.values()
+    if len(classes := set(train.values())) < 2:
+        found = f"one class, {classes.pop()!r}" if classes else "no class folders with images, or labels, to train on"
+        raise SettingError(f"data.path={root} has {found}, and at least two are needed. {LAYOUT}.")
+    spelling = {name.casefold(): name for name in sorted(classes)}  # test/cat is train/Cat
+    held_out = [
+        {image: label if label in classes else spelling.get(label.casefold(), label) for image, label in part.items()}
+        for part in others
+        if part
+    ]
+    if held_out and classes.isdisjoint(held_out[0].values()):
+        raise SettingError(
+            f"data.path={root} has the classes {some(train.values())} for training, and {some(held_out[0].values())} "
+            "for testing. Both need the same classes: name them alike, or join the splits if they are few-shot ones."
+        )
+    if len(held_out) == 2:  # validation images add no class
+        held_out[1] = {image: label for image, label in held_out[1].items() if label in classes}
+    return [train, *held_out]
 
 
 def labels_and_splits(
@@ -62,7 +81,7 @@ def labels_and_splits(
         layout, problem = find_layout(tree.root, images), None
     except SettingError as error:  # it is no problem if a table has the labels
         layout, problem = Layout({}, {}), error
-    readings = [layout.classes(depth) for depth in layout.depths()]
+    readings = [folders for folders in map(layout.classes, layout.depths()) if not are_parts(folders.values())]
 
     def match_folders(labels: Labels) -> bool:
         return any(agree(labels, folders) for folders in readings)
@@ -80,14 +99,17 @@ def labels_and_splits(
         raise SettingError(f"data.class_depth has no effect, since the labels are in {table.origin}. Leave it unset.")
 
     folders = layout.classes(1)
-    if not chosen and len(set(folders.values())) > 1:
-        if merged := with_folder_names(table.labels, folders, named):
+    if not chosen and len(set(folders.values())) > 1 and not are_parts(folders.values()):
+        in_use = {image: table.labels[image] for image in images if image in table.labels}
+        if merged := with_folder_names(in_use, folders, named):
             notes.append(f"The classes are the folders, which agree with {table.origin}.")
             return merged, {image: named[image] for image in merged if image not in folders} | layout.splits
         holding = {folders[image] for image in table.labels if image in folders}
         deeper = (layout.classes(depth) for depth in layout.depths() if depth > 1)
         if not only_hold_files(holding) and not any(agree(table.labels, reading) for reading in deeper):
             raise two_readings(tree, table, folders)
+    if source.label_column is None:
+        refuse_several_labels(table.labels.values(), table.origin)
     notes.append(f"Labels are read from {table.origin}.")
     in_paths = splits_in_paths(list(table.labels))
     held_out_classes = {table.labels[image] for image, split in in_paths.items() if split != "train"}
@@ -121,12 +143,13 @@ def with_folder_names(table: Labels, folders: Labels, splits: Splits) -> Labels 
 
 
 def two_readings(tree: Tree, table: TableLabels, folders: Labels) -> SettingError:
-    """The message shows an image whose label is not that of most others in its folder."""
+    """The message shows an image whose label is not that of most others in its folder, or not the folder's."""
     labels = table.labels
     shared = [image for image in labels if image in folders]
     pairs = Counter((folders[image], labels[image]) for image in shared)
     usual = {folder: label for (folder, label), _ in reversed(pairs.most_common())}
     odd = next((image for image in shared if labels[image] != usual[folders[image]]), None)
+    odd = odd or next((image for image in shared if labels[image] != folders[image]), None)
     example = f" ({odd} has the label {labels[odd]!r})" if odd else ""
     return SettingError(
         f"data.path={tree.root} has two readings. The folders give the classes {some(folders.values())}, "
@@ -151,6 +174,15 @@ def check_unread_tables(tree: Tree, tables: list[Table], folders: Labels, notes:
             f"data.path={tree.root} has no class folders, and {reason}. Save the labels as one. {OR_FOLDERS}."
         )
     notes.append(f"The classes are the folders: {reason}.")
+
+
+def refuse_unread_splits(tree: Tree) -> None:
+    if unread := unread_splits(tree):
+        raise SettingError(
+            f"data.path={tree.root} seems to give its split in {some(map(str, unread))}, and {unread[0].suffix} files "
+            "are not read. Save it as train.txt and test.txt, or as CSV. To hold out a share of each class instead, "
+            "set data.labels= to folders, or to the table of labels."
+        )
 
 
 def refuse_held_out_in_training(by_folder: Splits, listed: Splits) -> None:

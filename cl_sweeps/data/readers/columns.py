@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 from cl_sweeps.data.readers.names import fold, some, split_of
@@ -11,13 +12,15 @@ from cl_sweeps.errors import SettingError
 SPLIT_HEADER = re.compile(r"(.*_)?(split|partition)")
 FLAG_HEADER = re.compile(r"(is_?)?(train|training|test|val|valid|validation)(_image|_img|_set)?")
 LABEL_HEADER = re.compile(r"(labels?|class|target)_?(name|id|idx|index)?")
-LIKE_A_LABEL = re.compile(r"label|class|target|categor|species|breed|genus|family|diagnos|kind|type")
+LIKELY_LABEL = re.compile(r"label|class|target|categor|species|breed|genus|family|diagnos|one_hot")
+POSSIBLE_LABEL = re.compile(rf"{LIKELY_LABEL.pattern}|kind|type")
 NEVER_A_LABEL = re.compile(
     r"(.*_)?(width|height|channels|bytes|[xy]_?(min|max|[12])|bbox|date|time|timestamp|url|licen[cs]e|k?fold)"
     r"|[wh]|file_?size|format|extension|caption|comments?|notes?"
 )
 NO_HEADER = re.compile(r"column[0-9]+")
 TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False, "": False}
+MARKS = TRUTH | {"x": True, "y": True, "n": False}  # in a column such as is_test; elsewhere they may be labels
 ONE_HOT = "one-hot columns"
 BOX = 4  # so many unnamed columns of numbers are a bounding box
 
@@ -27,8 +30,8 @@ def plain(cell: str) -> str:
     return re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", cell) if cell.endswith("0") else cell
 
 
-def as_flags(cells: list[str]) -> list[bool] | None:
-    meanings = {cell: TRUTH.get(plain(cell).lower()) for cell in set(cells)}
+def as_flags(cells: list[str], words: dict[str, bool] = TRUTH) -> list[bool] | None:
+    meanings = {cell: words.get(plain(cell).lower()) for cell in set(cells)}
     return None if None in meanings.values() else [bool(meanings[cell]) for cell in cells]
 
 
@@ -46,7 +49,7 @@ def take_splits(table: Table, label_column: str | None) -> Table:
         if (splits := split_column(table, name, cells)) is not None:
             given[name] = splits
             del columns[name]
-        elif FLAG_HEADER.fullmatch(fold(name)) and (flags := as_flags(cells)) is not None:
+        elif FLAG_HEADER.fullmatch(fold(name)) and (flags := as_flags(cells, MARKS)) is not None:
             flagged[name] = flags
     if [fold(name) for name in flagged] == ["train"] and ONE_HOT in one_hot(columns):
         flagged = {}  # the vehicle
@@ -118,7 +121,7 @@ def label_columns(table: Table) -> dict[str, list[str]]:
         if are_measurements(cells) or (len(numbers) >= BOX and name in numbers):
             continue
         recur = 1 < len(set(cells)) <= 0.75 * len(cells)
-        if name in sure or (recur and (not sure or LIKE_A_LABEL.search(fold(name)))):
+        if name in sure or (recur and (not sure or POSSIBLE_LABEL.search(fold(name)))):
             candidates[name] = cells
     distinct: dict[str, list[str]] = {}
     for name in sorted(candidates, key=lambda name: "".join(candidates[name]).isdigit()):  # names before numbers
@@ -131,6 +134,18 @@ def named_column(table: Table, name: str) -> dict[str, list[str]]:
     columns = one_hot(table.columns) | table.columns
     found = [name] if name in columns else [other for other in columns if fold(other) == fold(name)]
     return {other: [plain(cell) for cell in columns[other]] for other in found[:1]}
+
+
+def refuse_several_labels(labels: Iterable[str], origin: str) -> None:
+    """`rust scab`, beside the labels `rust` and `scab`, is both of them."""
+    distinct = set(labels)
+    for label in sorted(distinct):
+        for separator in (r"\s*[,;|]\s*", r"\s+"):
+            if len(parts := set(re.split(separator, label))) > 1 and parts <= distinct:
+                raise SettingError(
+                    f"{origin} has {label!r}, which looks like several labels. Give each image one class, "
+                    "or name the column with data.label_column= if that is one."
+                )
 
 
 def spellings(labels: list[str], *, as_written: bool) -> dict[str, str]:

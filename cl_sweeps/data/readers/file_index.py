@@ -64,8 +64,11 @@ class FileIndex:
         found = self.ending_in(beside) or next(filter(None, in_named_folder), found)
         split = next(filter(None, map(split_of, [*row, table.stem])), None)
         name = re.split(r"[/\\]", cell)[-1]
+        # A table speaks of its own folder if that is a split's, or one of several that are laid out alike.
+        depth = len(table.folders)
+        is_local = any(map(split_of, table.folders)) or len({file.names[depth:] for file in found}) == 1
         tests: list[Callable[[File], bool]] = [
-            lambda file: file.folders[: len(table.folders)] == table.folders,
+            lambda file: is_local and file.folders[:depth] == table.folders,
             lambda file: split is not None and split in map(split_of, file.folders),
             lambda file: split == "val" and "train" in map(split_of, file.folders),
             lambda file: name in (file.names[-1], file.stem),

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from cl_sweeps.data.readers.names import SPLITS, no_class, only_hold_files, shared_folders, some, split_of
+from cl_sweeps.data.readers.names import SPLITS, TRAIN_OR_VAL, no_class, only_hold_files, shared_folders, some, split_of
 from cl_sweeps.data.readers.tree import File
 from cl_sweeps.errors import SettingError
 
@@ -13,6 +13,14 @@ LAYOUT = (
     "Give a folder of class folders, one with train/ and test/ folders of them, "
     "a folder of images with a table of their labels, or an .npz file"
 )
+
+# Each split's folder is the one that the first of its patterns finds.
+SPLIT_FOLDERS = {
+    "train": (SPLITS["train"], TRAIN_OR_VAL),
+    "test": ("test|testing", "holdout|heldout|evaluation"),
+    "val": (SPLITS["val"],),
+}
+HELD_OUT_FOLDER = re.compile(r"test|testing|holdout|val|validation", re.I)  # `valid` is a common class
 
 Below = dict[File, tuple[str, ...]]  # the folders between some folder and each image below it
 
@@ -42,6 +50,10 @@ class Layout:
         for file, name in self.classes(depth).items():
             tops[name].add(self.folders[file][0])
         return sum(len(found) > 1 for found in tops.values()) > 1
+
+    def is_alphabetical(self) -> bool:
+        """Whether the top folders only sort the next by their first letters, as in a/abbey and b/bakery."""
+        return all(len(folders) > 1 and folders[1][0] == folders[0] for folders in self.folders.values())
 
     def choices(self) -> str:
         return ", or ".join(
@@ -73,14 +85,19 @@ def unwrapped(below: Below) -> Below:
 
 def split_folder(split: str, groups: dict[str, Below], root: Path) -> str | None:
     """The folder named like Train, training_set or seg_train. Among classes, `test tube` is one more class."""
-    words = SPLITS[split]
-    exact = [name for name in groups if re.fullmatch(words, name, re.I)]
-    like = [name for name in groups if re.fullmatch(rf"(.*[^a-z])?({words})(set|data)?([^a-z].*)?", name, re.I)]
+    names = [name for name in groups if split == "train" or split_of(name) != TRAIN_OR_VAL]
     only_splits = all(map(split_of, groups))
-    found = exact or [name for name in like if only_splits or has_subfolders(groups[name])]
-    if len(found) > 1:
-        raise SettingError(f"data.path={root}: both {found[0]}/ and {found[1]}/ could be the {split} split. Keep one.")
-    return found[0] if found else None
+    for words in SPLIT_FOLDERS[split]:
+        exact = [name for name in names if re.fullmatch(words, name, re.I)]
+        like = [name for name in names if re.fullmatch(rf"(.*[^a-z])?({words})(set|data)?([^a-z].*)?", name, re.I)]
+        found = exact or [name for name in like if only_splits or has_subfolders(groups[name])]
+        if len(found) > 1:
+            raise SettingError(
+                f"data.path={root}: both {found[0]}/ and {found[1]}/ could be the {split} split. Keep one."
+            )
+        if found:
+            return found[0]
+    return None
 
 
 def with_splits_first(below: Below) -> Below:
@@ -148,14 +165,32 @@ def class_labels(root: Path, layout: Layout, depth: int | None, notes: list[str]
             raise SettingError(f"data.class_depth={depth}: {root} has no class folders at that level. {remedy}.")
         return layout.classes(depth)
     deeper = [level for level in depths if level > 1]
-    if any(map(layout.recurs, deeper)) or (deeper and only_hold_files(set(layout.classes(1).values()))):
+    tops = set(layout.classes(1).values())
+    if deeper and (any(map(layout.recurs, deeper)) or only_hold_files(tops) or layout.is_alphabetical()):
         raise SettingError(
             f"data.path={root} has folders at several levels that could be its classes. Set {layout.choices()}."
         )
+    refuse_false_classes(root, layout)
     if deeper:
         names = some(layout.classes(deeper[0]).values())
         notes.append(f"The top folders are the classes. data.class_depth={deeper[0]} would take {names} instead.")
     return layout.classes(1)
+
+
+def refuse_false_classes(root: Path, layout: Layout) -> None:
+    """A folder beside the classes may be a split, or another copy of them all, as unpacking twice leaves."""
+    groups = subfolders(layout.folders)
+    for name, below in groups.items():
+        if len(inner := [other for other in subfolders(below) if other in groups and other != name]) > 1:
+            doubt = f"has folders of the classes {some(inner)} in it"
+        elif HELD_OUT_FOLDER.fullmatch(name) and len(groups) > 1 and not layout.splits:
+            doubt = "is named like a split"
+        else:
+            continue
+        raise SettingError(
+            f"data.path={root}: {name}/ lies among the classes, but {doubt}. "
+            "Move it out, or set data.class_depth=1 if it is a class."
+        )
 
 
 def splits_in_paths(images: list[File]) -> dict[File, str]:

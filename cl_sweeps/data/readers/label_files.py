@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cl_sweeps.data.readers.columns import take_splits
 from cl_sweeps.data.readers.file_index import FileIndex
-from cl_sweeps.data.readers.names import SPLITS, TRAIN_OR_VAL, fold, split_of
+from cl_sweeps.data.readers.names import SPLITS, TRAIN_OR_VAL, exact_split, fold, split_of
 from cl_sweeps.data.readers.tables import OR_FOLDERS, Table, one_image, read_lines, read_table
 from cl_sweeps.data.readers.tree import File, Tree
 from cl_sweeps.errors import SettingError
@@ -17,7 +17,8 @@ TEXT = (".csv", ".tsv", ".txt", ".tab", ".lst", ".list")
 NOT_READ = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".parquet", ".mat", ".xml", ".pkl", ".npy")
 NOT_LABELS = re.compile(r"submission|prediction|readme|licen[cs]e|(^|_)preds?(_|$)")
 LOG = re.compile(r"(^|_)logs?(_|$)")
-SCORES = re.compile(r"result|error|score|metric|history|output|(^|_)logs?(_|$)")  # test_results.csv is no test list
+# test_results.csv and train_notes.txt are no lists of a split.
+SCORES = re.compile(r"result|error|misclassif|score|metric|history|output|(^|_)(logs?|notes?)(_|$)")
 LIKE_LABELS = re.compile(r"label|annot|meta|truth|train")
 CUB_FILES = CUB_IMAGES, CUB_SPLITS, CUB_LABELS = "images.txt", "train_test_split.txt", "image_class_labels.txt"
 
@@ -39,7 +40,7 @@ def may_hold_labels(file: File, image_stems: set[str]) -> bool:
         return False
     if file.stem in image_stems and not (split or like_labels):  # the notes on one image
         return False
-    return file.suffix in TEXT or (file.suffix in NOT_READ and bool(like_labels))
+    return file.suffix in TEXT or (file.suffix in NOT_READ and bool(like_labels or split or "split" in name))
 
 
 def chosen_files(root: Path, labels: str | None) -> list[File]:
@@ -60,6 +61,9 @@ def chosen_files(root: Path, labels: str | None) -> list[File]:
         paths += [
             other for other in sorted(path.parent.iterdir()) if other != path and without_split(other.name) == pattern
         ]
+    elif path.parent.parent.is_relative_to(top) and exact_split(path.parent.name):  # train/labels.csv
+        others = [folder for folder in sorted(path.parent.parent.iterdir()) if exact_split(folder.name)]
+        paths += [folder / path.name for folder in others if folder != path.parent and (folder / path.name).is_file()]
     return [File(one.relative_to(top).parts if one.is_relative_to(top) else (one.name,), str(one)) for one in paths]
 
 
@@ -80,7 +84,7 @@ def find_tables(tree: Tree, labels: str | None, label_column: str | None) -> lis
         return [take_splits(table, label_column) for table in tables if table]
 
     if not chosen:
-        return read(files)
+        return without_spare_holdout(read(files))
     tables = read(chosen)
     if not tables or tables[0].name != str(chosen[0]):
         raise SettingError(
@@ -91,6 +95,12 @@ def find_tables(tree: Tree, labels: str | None, label_column: str | None) -> lis
         lists = [file for file in files[len(chosen) :] if split_of(file.stem) or "split" in fold(file.stem)]
         tables += [replace(table, columns={}) for table in ([cub] if cub else read(lists))]
     return tables
+
+
+def without_spare_holdout(tables: list[Table]) -> list[Table]:
+    """holdout.txt is the test list, unless there are lists for training and for testing without it."""
+    others = [table for table in tables if not re.search("h[oe]ldout", table.name, re.I)]
+    return others if {"train", "test"} <= {split for table in others for split in table.splits} else tables
 
 
 def read_cub(files: list[File], index: FileIndex) -> Table | None:
@@ -126,6 +136,15 @@ def read_cub(files: list[File], index: FileIndex) -> Table | None:
         [{"1": "train", "0": "test"}.get(flags.get(number, "")) for number in numbers],
         [path for number, path in paths.items() if not found[number]],
     )
+
+
+def unread_splits(tree: Tree) -> list[File]:
+    """Files such as split.json, or train_list.mat with test_list.mat. Arrays and pickles may be saved features."""
+    files = [file for file in label_candidates(tree, None) if file.suffix in set(NOT_READ) - {".npy", ".pkl"}]
+    lists = [file for file in files if split_of(file.stem)]
+    if len({split_of(file.stem) for file in lists}) > 1:
+        return lists
+    return [file for file in files if "split" in fold(file.stem)]
 
 
 def unread_tables(tree: Tree) -> list[File]:

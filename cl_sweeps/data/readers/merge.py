@@ -4,7 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cl_sweeps.data.readers.columns import are_measurements, label_columns, named_column, same_classes, spellings
+from cl_sweeps.data.readers.columns import (
+    LIKELY_LABEL,
+    are_measurements,
+    label_columns,
+    named_column,
+    same_classes,
+    spellings,
+)
 from cl_sweeps.data.readers.names import TRAIN_OR_VAL, fold, some
 from cl_sweeps.data.readers.tables import OR_FOLDERS, Table
 from cl_sweeps.data.readers.tree import File
@@ -89,8 +96,9 @@ def given_labels(tables: list[Table], label_column: str | None, match_folders: J
         for image, cell in zip(table.images, cells, strict=True):
             if cell and found.setdefault(image, (spelling[cell], table.name))[0] != spelling[cell]:
                 label, first = found[image]
+                where = "" if first == table.name else f" in {table.name}"
                 raise SettingError(
-                    f"{image} has the label {label!r} in {first}, and {cell!r} in {table.name}. Give each image one "
+                    f"{image} has the label {label!r} in {first}, and {cell!r}{where}. Give each image one "
                     "class, or set data.labels= to the one file to use, or to folders."
                 )
     labels = {image: label for image, (label, _) in found.items()}
@@ -105,9 +113,13 @@ def given_labels(tables: list[Table], label_column: str | None, match_folders: J
 
 
 def one_column(table: Table, options: dict[str, list[str]], match_folders: Judge) -> str:
-    """The only column that could be the labels, or the one that matches the folders."""
+    """The only column that could be the labels, or the one that matches the folders.
+
+    The folders may be sites or patients, so they do not outweigh a column that is named like labels.
+    """
     names = list(options)
     if len(names) > 1:
+        names = [name for name in names if LIKELY_LABEL.search(fold(name))] or names
         names = [name for name in names if match_folders(dict(zip(table.images, options[name], strict=True)))]
     if not names:
         raise SettingError(

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import takewhile
 
-SPLITS = {"train": "train|training", "test": "test|testing", "val": "val|valid|validation|eval|dev"}
+SPLITS = {"train": "train|training", "test": "test|testing|holdout|heldout", "val": "val|valid|validation|eval|dev"}
 TRAIN_OR_VAL = "trainval"
 SPLIT_WORD = {
     split: re.compile(f"({words})(set|data|list|labels?|images?)?")
     for split, words in (SPLITS | {TRAIN_OR_VAL: TRAIN_OR_VAL}).items()
 }
-CONTAINER = re.compile(r"(.*_)?(images?|imgs?|photos?|data|(part|batch|chunk|shard|images)_?[0-9]+)")
+PART = re.compile(r"(.*_)?(part|batch|chunk|shard|images)_?[0-9]+")
+CONTAINER = re.compile(rf"(.*_)?(images?|imgs?|photos?|data)|{PART.pattern}")
+NO_LABEL = "|unlabell?ed|#(n/a|value!|ref!|name[?])"  # the last are a spreadsheet's errors
 
 
 @lru_cache(maxsize=4096)
@@ -22,6 +24,11 @@ def split_of(name: str) -> str | None:
     if found - {TRAIN_OR_VAL} == {"train", "val"} or found == {TRAIN_OR_VAL}:
         return TRAIN_OR_VAL
     return found.pop() if len(found) == 1 else None
+
+
+def exact_split(name: str) -> str | None:
+    """The split that a name such as Training or test_set gives, and says no more than."""
+    return next((split for split, word in SPLIT_WORD.items() if word.fullmatch(fold(name).replace("_", ""))), None)
 
 
 def fold(name: str) -> str:
@@ -39,8 +46,8 @@ def no_class(labels: Iterable[str]) -> set[str]:
     def spelt(pattern: str) -> set[str]:
         return {label for label in distinct if re.fullmatch(pattern, label, re.I)}
 
-    markers, negative, numbers = spelt("|unlabell?ed"), spelt("-[0-9]+"), spelt("0|-?[1-9][0-9]*")
-    if len(numbers) > 1 and distinct - markers - numbers <= spelt("#?n/?a|nan"):
+    markers, negative, numbers = spelt(NO_LABEL), spelt("-[0-9]+"), spelt("0|-?[1-9][0-9]*")
+    if len(numbers) > 1 and distinct - markers - numbers <= spelt("n/?a|nan"):
         markers = distinct - numbers
     if len(negative) == 1 and len(distinct - markers) > 2:
         markers |= negative
@@ -50,6 +57,11 @@ def no_class(labels: Iterable[str]) -> set[str]:
 def only_hold_files(folders: set[str]) -> bool:
     """Whether folders are all named like images/ or photos_part_2/, and so are unlikely to be classes."""
     return bool(folders) and all(CONTAINER.fullmatch(fold(name)) or split_of(name) for name in folders)
+
+
+def are_parts(folders: Iterable[str]) -> bool:
+    """Whether folders are all named like photos_part_2/, and so say nothing of classes."""
+    return all(PART.fullmatch(fold(name)) for name in set(folders))
 
 
 def shared_folders(paths: Sequence[Sequence[str]]) -> int:

@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 
 from cl_sweeps.data.readers.file_index import NUMBER, FileIndex, path_parts
-from cl_sweeps.data.readers.names import SPLITS, fold, shared_folders, some, split_of
+from cl_sweeps.data.readers.names import exact_split, fold, shared_folders, some, split_of
 from cl_sweeps.data.readers.tree import IMAGE, File
 from cl_sweeps.errors import SettingError
 
@@ -129,8 +129,8 @@ def is_file_header(cell: str) -> bool:
 
 def table_split(file: File, index: FileIndex) -> str | None:
     """The split that a table's name gives, or a folder of lists such as lists/test/."""
-    in_lists = file.folders and file.folders not in index.folders and fold(file.folders[-1]) in SPLITS
-    return split_of(file.stem) or (fold(file.folders[-1]) if in_lists else None)
+    in_lists = file.folders and file.folders not in index.folders
+    return split_of(file.stem) or (exact_split(file.folders[-1]) if in_lists else None)
 
 
 def file_column(file: File, sample: list[Row], length: int, index: FileIndex, *, chosen: bool) -> int | None:

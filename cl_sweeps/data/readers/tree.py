@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ SYSTEM = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume In
 TOOL_FOLDERS = {"lightning_logs", "mlruns", "node_modules", "site-packages"}
 # A folder that holds one of these belongs to W&B, Hydra, a Python environment or a cache.
 TOOL_MARK = re.compile(r"(offline-)?run-\d{8}_\d{6}-\w+|\.hydra|pyvenv\.cfg|conda-meta|CACHEDIR\.TAG")
+MASKS = re.compile(r"masks?|trimaps|segmentations?|annotations?", re.I)
 IN_A_STORE = re.compile(r"runs|superseded|reports?([-_ ].*)?|wandb|code")
 
 
@@ -53,6 +54,18 @@ class Tree:
         for file in sorted(walk(root), key=lambda file: ([order(name) for name in file.names], file.path)):
             (tree.images if IMAGE.fullmatch(file.names[-1]) else tree.others).append(file)
         return tree
+
+    def without_masks(self) -> "Tree":
+        """Beside a folder named images, one named masks or annotations holds pictures that are not to be classified."""
+        places = {
+            (*folders[:i], name) for folders in {file.folders for file in self.images} for i, name in enumerate(folders)
+        }
+        parents = {place[:-1] for place in places if place[-1].lower() == "images"}
+        masks = {place for place in places if place[:-1] in parents and MASKS.fullmatch(place[-1])}
+        depths = {len(place) for place in masks}
+        return replace(
+            self, images=[file for file in self.images if not any(file.folders[:d] in masks for d in depths)]
+        )
 
 
 def walk(folder: str | Path, names: tuple[str, ...] = (), above: tuple[str, ...] = ()) -> Iterator[File]:

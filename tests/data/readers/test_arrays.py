@@ -44,6 +44,10 @@ SAME_DATA = {
     "byte labels": {"y": np.array([b"ant", b"bee", b"cow"])[Y]},
     "MedMNIST's keys": {"keys": ("train_images", "train_labels", "test_images", "test_labels")},
     "val for test": {"keys": ("X_train", "Y_train", "X_val", "Y_val")},
+    "dev for test": {"keys": ("x_train", "y_train", "x_dev", "y_dev")},
+    "a holdout": {"keys": ("x", "y", "x_holdout", "y_holdout")},
+    "short keys": {"keys": ("Xtr", "Ytr", "Xte", "Yte")},
+    "an array of splits": {"keys": (), "images": X, "labels": Y, "split": ["train"] * 6 + ["Test"] * 3},
     "an unused pickle": {"notes": np.array({"a": 1})},
 }
 
@@ -53,6 +57,10 @@ def test_the_same_data_however_it_was_saved(tmp_path, name):
     data = load(saved(tmp_path, **SAME_DATA[name]))
     assert np.array_equal(prepare(data, {}).pixels, X)
     assert (data.labels.tolist(), data.train_count) == (Y.tolist(), 6)
+
+
+def test_arrays_that_are_not_used_are_named(tmp_path):
+    assert "These arrays are not used: test_ids, x_extra." in load(saved(tmp_path, test_ids=Y, x_extra=X)).notes
 
 
 def test_grey_images_without_a_test_split(tmp_path):
@@ -82,6 +90,9 @@ def test_class_names(tmp_path, labels, names):
         ({"y": Y.astype(object)}, "Python objects"),
         ({"keys": ("arr_0", "arr_1")}, "no training images"),
         ({"keys": ("x_train", "y_train", "x_test")}, "x_test in place of"),
+        ({"keys": ("x", "y"), "test_idx": [4, 5]}, "test_idx seems to give a split"),
+        ({"keys": ("x", "y"), "is_train": Y[:6] > 0}, "is_train seems to give a split"),
+        ({"keys": ("x", "y"), "split": Y[:6]}, "split seems to give a split"),
         ({"classes": ["a", "b"]}, "names 2 classes"),
     ],
 )
@@ -140,7 +151,22 @@ def write_svhn(path):
         savemat(path / f"{split}_32x32.mat", {"X": X[rows].transpose(1, 2, 3, 0), "y": Y[rows, None] + 1})
 
 
+def write_split_folders(path):
+    for split, rows in (("train", slice(6)), ("test", slice(6, 9))):
+        (path / split).mkdir(parents=True)
+        np.save(path / split / "images.npy", X[rows])
+        np.save(path / split / "labels.npy", Y[rows])
+
+
+def write_kmnist(path):
+    path.mkdir()
+    for name, array in {"train-imgs": X[:6], "train-labels": Y[:6], "test-imgs": X[6:], "test-labels": Y[6:]}.items():
+        np.savez(path / f"kmnist-{name}.npz", array)
+
+
 WRITERS = {
+    "folders": write_split_folders,
+    "kmnist": write_kmnist,
     "npy": write_npy_folder,
     "svhn": write_svhn,
     "last.mat": lambda path: savemat(path, {"X": X.transpose(1, 2, 3, 0), "y": Y[:, None] + 1}),

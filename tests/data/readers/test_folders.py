@@ -22,6 +22,9 @@ from cl_sweeps.errors import SettingError
         ("Train", "Test"),
         ("TRAIN", "val"),
         ("training_set", "Validation"),
+        ("train", "holdout"),
+        ("train_val", "test"),
+        ("trainval", "test"),
         ("seg_train/seg_train", "seg_test/seg_test"),
         ("my data/v2/train", "my data/v2/valid"),
     ],
@@ -43,6 +46,68 @@ def test_test_is_preferred_to_val_unless_it_has_no_labels(tmp_path):
     assert np.array_equal(load(tmp_path).pixels[6:], val)
     assert load(tmp_path).validation_count == 0
     assert "left out: 3, such as test/unknown/0.png" in load(tmp_path).notes[0]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("training", "evaluation", "validation"), ("train", "holdout", "dev"), ("train", "test", "val", "holdout")],
+)
+def test_other_names_stand_in_for_a_test_folder(tmp_path, names):
+    parts = [write_classes(tmp_path / name, seed=seed) for seed, name in enumerate(names)]
+    assert np.array_equal(load(tmp_path).pixels, np.concatenate(parts[:3]))
+    assert load(tmp_path).validation_count == 6
+
+
+def test_a_folder_of_training_and_validation_images_is_no_validation_set(tmp_path):
+    for name in ("train", "train_val", "test"):
+        write_classes(tmp_path / name)
+    assert load(tmp_path).validation_count == 0
+
+
+def test_splits_may_spell_a_class_in_another_case(tmp_path):
+    write_classes(tmp_path / "train", names=["Cat", "Dog"])
+    write_classes(tmp_path / "test", names=["cat", "dog"], count=1, seed=1)
+    assert (load(tmp_path).classes, load(tmp_path).labels[6:].tolist()) == (["Cat", "Dog"], [0, 1])
+
+
+def test_a_class_may_be_called_valid_or_on_request_test(tmp_path):
+    write_classes(tmp_path, names=["invalid", "valid"])
+    assert load(tmp_path).classes == ["invalid", "valid"]
+    write_classes(tmp_path, names=["test"])
+    assert load(tmp_path, class_depth=1).classes == ["invalid", "test", "valid"]
+
+
+def test_masks_beside_images_are_left_out_but_may_be_a_class(tmp_path):
+    expected = write_classes(tmp_path / "scans", names=["ill/images", "well/images"])
+    write_classes(tmp_path / "scans", names=["ill/masks", "well/masks"], seed=1)
+    assert np.array_equal(load(tmp_path / "scans").pixels, expected)
+    assert "left out: 6, such as ill/masks/0.png" in load(tmp_path / "scans").notes[0]
+    write_classes(tmp_path / "faces", names=["mask", "no_mask"])
+    assert load(tmp_path / "faces").classes == ["mask", "no_mask"]
+
+
+@pytest.mark.parametrize("names", [["train_list.mat", "test_list.mat"], ["split_zhou.json"]])
+def test_a_split_in_a_format_that_is_not_read_is_not_passed_over(tmp_path, names):
+    write_classes(tmp_path)
+    for name in ("test.json", "train.npy", "test.npy"):
+        (tmp_path / name).touch()
+    assert load(tmp_path).train_count == 6
+    for name in names:
+        (tmp_path / name).touch()
+    with pytest.raises(SettingError, match=rf"seems to give its split in .*{names[0]}.*data\.labels="):
+        load(tmp_path)
+    assert load(tmp_path, labels="folders").train_count == 6
+
+
+def test_copies_that_could_flatter_a_score_are_counted(tmp_path):
+    write_classes(tmp_path / "train")
+    assert "copies" not in " ".join(load(tmp_path).notes)
+    shutil.copy(tmp_path / "train/cat/0.png", tmp_path / "train/cat/0 (1).png")
+    assert load(tmp_path).notes[-1].endswith("may be both trained and tested on: 1.")
+    write_classes(tmp_path / "test", seed=1)
+    for name in ("cat/1.png", "dog/2.png"):
+        shutil.copy(tmp_path / "train" / name, tmp_path / "test" / name)
+    assert load(tmp_path).notes[-1].endswith("copies of training images, which flatters the scores: 2.")
 
 
 def test_a_class_may_be_called_train(tmp_path):
@@ -138,7 +203,11 @@ def test_corrupt_images_are_named(tmp_path, damage):
         (["train_images", "test_images"], "no train/ with class folders"),
         (["train", "test"], "no train/ with class folders"),
         (["learn/a", "learn/b", "test/a", "test/b"], "no train/ with class folders"),
-        (["train/a", "train/b", "holdout/a", "holdout/b"], "splits or classes"),
+        (["train/a", "train/b", "later/a", "later/b"], "splits or classes"),
+        (["train/a", "train/b", "test/c", "test/d"], "a, b for training, and c, d for testing"),
+        (["a", "b", "test"], "test/ lies among the classes, but is named like a split"),
+        (["a", "b", "flowers/a", "flowers/b"], "flowers/ lies among the classes, but has folders of the classes a, b"),
+        (["a/abbey", "a/attic", "b/bakery"], "class_depth=2 for abbey, attic, bakery"),
         (["train_1/a", "train_2/a"], "could be the train split"),
         (["part1/a", "part1/b", "part2/c"], "class_depth=2 for a, b, c"),
         (["only"], "one class"),

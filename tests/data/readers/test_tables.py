@@ -107,6 +107,19 @@ SAME_SPLITS = {
     "a column": ({"a.csv": "file,label,Split\n" + rows("{name},{label},{split}")}, "{name}"),
     "a column with no header": ({"a.tsv": rows("{split}\t{name}\t{label}").replace("test", "TEST")}, "{name}"),
     "a flag": ({"a.csv": "file,label,is_test\n" + rows("{name},{label},{held}")}, "{name}"),
+    "a mark": (
+        {"a.csv": "file,label,test\n" + rows("{name},{label},", TRAIN) + rows("{name},{label},x", TEST)},
+        "{name}",
+    ),
+    "a holdout": (
+        {"a.csv": "file,label,group\n" + rows("{name},{label},{split}").replace("test", "holdout")},
+        "{name}",
+    ),
+    "a holdout list": ({"holdout.txt": rows("{name}", TEST)}, "{label}/{name}"),
+    "folders of tables": (
+        {"labels/Training/a.csv": rows(numbers=TRAIN), "labels/test_set/a.csv": rows(numbers=TEST)},
+        "{name}",
+    ),
     "two tables": (lists("{name},{label}", "csv", "file,kind\n"), "images/{name}"),
     "lists with labels": (lists("images/{name} {label}"), "images/{name}"),
     "lists with spaces in paths": (lists("my images/{name} {label}"), "my images/{name}"),
@@ -246,6 +259,69 @@ def test_part_folders_are_no_classes(tmp_path):
     assert "Labels are read from labels.csv (kind)." in load(tmp_path).notes
 
 
+@pytest.mark.parametrize(("column", "place"), [("dx", "scans_part_{third}/{name}"), ("diagnosis", "s{third}/{name}")])
+def test_folders_of_parts_or_sites_do_not_choose_the_column(tmp_path, column, place):
+    write(tmp_path, {"a.csv": f"image,site,{column}\n" + rows("{name},s{third},{label}")}, place)
+    with pytest.raises(SettingError, match="several columns that could be the labels"):
+        load(tmp_path)
+    assert read(tmp_path, label_column=column) == labelled(EVERY)
+
+
+def test_masks_beside_the_lists_are_not_taken_for_the_images(tmp_path):
+    write(tmp_path, lists("{stem} {label}", folder="annotations/"))
+    for name in NAMES:
+        save(tmp_path / "annotations/trimaps" / name, noise(16, 16))
+    assert read(tmp_path) == labelled(TRAIN, TEST)
+    (tmp_path / "annotations").rename(tmp_path / "extras")
+    with pytest.raises(SettingError, match=r"could be any of extras/trimaps/p8\.png, images/p8\.png"):
+        load(tmp_path)
+
+
+def test_folders_that_are_laid_out_alike_each_follow_their_own_table(tmp_path):
+    for site, part in (("north", range(6)), ("south", range(6, 12))):
+        for i in part:
+            save(tmp_path / site / f"images/p{i % 6}.png", PICTURES[i])
+        (tmp_path / site / "a.csv").write_text("file,kind\n" + rows(numbers=range(6)))
+    assert read(tmp_path, label_column="kind") == labelled(EVERY)
+
+
+def test_a_chosen_table_brings_its_namesakes_in_the_other_splits(tmp_path):
+    write(tmp_path, {"train/a.csv": rows(numbers=TRAIN), "test/a.csv": rows(numbers=TEST)}, "{split}/{name}")
+    assert read(tmp_path, labels="train/a.csv") == labelled(TRAIN, TEST)
+
+
+def test_a_holdout_list_does_not_join_a_test_list(tmp_path):
+    parts = {"train": range(6), "holdout": range(6, 8), "test": TEST}
+    write(tmp_path, {f"{name}.txt": rows("{name} {label}", part) for name, part in parts.items()})
+    assert read(tmp_path) == labelled(range(6), TEST)
+
+
+def test_a_table_of_pictures_of_the_classes_leaves_the_splits_alone(tmp_path):
+    files = lists("{split}/{label}/{name},{label}", "csv", "Path,ClassId\n")
+    write(
+        tmp_path,
+        files | {"Meta.csv": "Path,ClassId,Shape\nMeta/a.png,cat,0\nMeta/b.png,dog,0\n"},
+        "{split}/{label}/{name}",
+    )
+    for name in "ab":
+        save(tmp_path / f"Meta/{name}.png", noise(16, 16))
+    assert read(tmp_path) == labelled(TRAIN, TEST)
+
+
+def test_a_spreadsheets_errors_are_no_class(tmp_path):
+    write(tmp_path, {"a.csv": rows(labels=[*LABELS[:10], "#N/A", "#REF!"])})
+    assert read(tmp_path) == labelled(range(10))
+
+
+@pytest.mark.parametrize("both", ["cat dog", "dog|cat", "cat, dog"])
+def test_several_labels_in_a_cell_are_one_class_only_on_request(tmp_path, both):
+    labels = ["cat", "dog", both] * 4
+    write(tmp_path, {"a.csv": "file,labels\n" + rows('{name},"{label}"', labels=labels)})
+    with pytest.raises(SettingError, match="looks like several labels"):
+        load(tmp_path)
+    assert read(tmp_path, label_column="labels") == labelled(EVERY, labels=labels)
+
+
 @pytest.mark.parametrize(
     "files",
     [
@@ -253,6 +329,7 @@ def test_part_folders_are_no_classes(tmp_path):
         {"some.csv": "file,photographer,species\n" + rows("{i}.png,{third},{label}", TRAIN)},
         {"history.csv": "epoch,loss,best\n" + rows("{i},0.{i},{third}")},
         {"test_results.csv": "file,label\n" + rows("{i}.png,{label}", TEST)},
+        {"misclassified_test.csv": rows("{i}.png,{label}", TEST), "train_notes.txt": "0.png is dark\n"},
         {"names.csv": "id,label\n0,cat\n1,cow\n2,dog\n"},
         {"captions.txt": rows("{i}.png,picture {i} of a {label}"), "blurred.txt": "3.png\n"},
         {"notes.txt": "These are pets.\nSee\n0.png first\nand then\nthe rest.", "classes.txt": "0 cat\n1 dog\n"},
@@ -307,7 +384,7 @@ def test_the_cache_follows_a_table(tmp_path):
 @pytest.mark.parametrize(
     ("files", "settings", "message"),
     [
-        ({"a.csv": CLEAN + "p0.png,dog\n"}, {}, "p0.png has the label 'cat' in a.csv, and 'dog'"),
+        ({"a.csv": CLEAN + "p0.png,dog\n"}, {}, "p0.png has the label 'cat' in a.csv, and 'dog'\\. Give"),
         ({"a.csv": CLEAN, "b.csv": CLEAN.replace("dog", "fox")}, {}, r"data\.labels= to the one file"),
         (
             {"train.csv": CLEAN, "test.csv": rows(numbers=TEST)},
