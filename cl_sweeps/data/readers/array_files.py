@@ -15,18 +15,13 @@ from typing import IO
 import numpy as np
 
 from cl_sweeps.data.images import Images, check_memory
+from cl_sweeps.data.readers.array_keys import CLASS_NAMES, KEYS, choose_keys, split_key
 from cl_sweeps.data.readers.arrays import FEWER, as_labels, from_arrays, text
 from cl_sweeps.data.readers.folders import LAYOUT
-from cl_sweeps.data.readers.names import SPLITS, exact_split, fold, some, split_of
+from cl_sweeps.data.readers.names import SPLITS, exact_split, some, split_of
 from cl_sweeps.data.readers.tree import IMAGE, Tree
 from cl_sweeps.errors import SettingError
 
-# Keys are matched in either order and any case: x_train, trainX, train_images.
-KINDS = {"x": "x|images?|imgs|data", "y": "y|labels?|targets?"}
-KEY_SPLITS = {"train": SPLITS["train"] + "|tr", "test": SPLITS["test"] + "|te", "val": SPLITS["val"], "": ""}
-SPLIT_KEY = re.compile(r"(.*_)?(splits?|partition)|sets?|subset")
-CLASS_NAMES = ("classes", "class_names", "label_names")
-KEYS = "Save it with x_train, y_train, x_test and y_test, or with x and y alone"
 ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")
 ARRAY_SUFFIXES = (".npz", ".npy", ".mat", ".pt", ".pth")
 OTHER_FORMATS = (".h5", ".hdf5", ".parquet", ".arrow", ".pkl", ".pickle", ".bin", ".csv", ".tfrecord", ".safetensors")
@@ -136,12 +131,6 @@ def from_stored(arrays: dict[str, Stored]) -> Images:
     return replace(images, notes=images.notes + notes)
 
 
-def split_key(keys: list[str], training: str) -> str | None:
-    """The key that tells which images are held out, such as split or test_idx."""
-    own = split_of(training)
-    return next((key for key in keys if SPLIT_KEY.fullmatch(fold(key)) or split_of(key) not in (None, own)), None)
-
-
 def divided(x: np.ndarray, y: np.ndarray, stored: Stored, key: str) -> list[tuple[np.ndarray, np.ndarray]]:
     """The images and labels of each split, by an array of one word for each image. Numbers could mean either split."""
     check_memory(stored.size, FEWER)
@@ -152,22 +141,6 @@ def divided(x: np.ndarray, y: np.ndarray, stored: Stored, key: str) -> list[tupl
         raise ValueError(f"{key} seems to give a split, but not as train, val or test for each image. {KEYS}")
     y = as_labels(y, len(x), "its labels")
     return [(x[words == split], y[words == split]) for split in SPLITS if split in words]
-
-
-def choose_keys(keys: list[str]) -> list[tuple[str, str]]:
-    """The keys of the training images and labels, then of the test and validation ones if there are any."""
-
-    def pair(split: str) -> tuple[str, str] | None:
-        words = KEY_SPLITS[split]
-        patterns = [f"({kind})[_ -]?({words})|({words})[_ -]?({kind})" for kind in KINDS.values()]
-        x, y = ([key for key in keys if re.fullmatch(pattern, key, re.I)] for pattern in patterns)
-        if (x or y) and (len(x), len(y)) != (1, 1):
-            raise ValueError(f"it has {', '.join(x + y)} in place of one array of images and one of labels. {KEYS}")
-        return (x[0], y[0]) if x else None
-
-    if (train := pair("train") or pair("")) is None:
-        raise ValueError(f"it has no training images among its arrays ({some(keys, 8)}). {KEYS}")
-    return [train, *filter(None, map(pair, ("test", "val")))]
 
 
 def open_arrays(path: Path) -> dict[str, Stored]:
