@@ -13,7 +13,8 @@ from benchmarks import steps
 from benchmarks.baseline import Outcome
 from benchmarks.process import Usage, run_python
 from benchmarks.workloads import Workload, write_images
-from cl_sweeps.config.composer import Composer, quote_paths
+from cl_sweeps.config.composer import Composer
+from cl_sweeps.config.overrides import quote_paths
 from cl_sweeps.store.job import Job
 from cl_sweeps.store.layout import Store
 from cl_sweeps.sweep.hardware import Hardware

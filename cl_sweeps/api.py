@@ -11,7 +11,8 @@ from joblib.externals.loky import get_reusable_executor
 from cl_sweeps.config.composer import Composer, hydra_errors
 from cl_sweeps.config.overrides import key_of, quote_paths
 from cl_sweeps.errors import SettingError
-from cl_sweeps.store.code import CodeReader, part_names
+from cl_sweeps.notebook.constants import refuse_changed_constants
+from cl_sweeps.store.code import CodeReader
 from cl_sweeps.store.layout import Store
 from cl_sweeps.store.sources import is_library
 from cl_sweeps.sweep.launch import worker
@@ -61,13 +62,15 @@ def with_addon(name: str, overrides: list[str]) -> list[str]:
 def current_code(sweep: Sweep) -> Iterator[None]:
     """Runs are named by the user's files as they are now, so train with those and not with an earlier import."""
     reader = CodeReader()
-    names = {name for job in sweep.jobs for name in part_names(job.settings.plain())}
+    names = {name for job in sweep.jobs for name in reader.names(job.settings)}
     own = {
         module: (path, reader.read(path))
         for name in names
         for path, module in reader.own_files(name).items()
         if not is_library(path)
     }
+    for module, (path, source) in own.items():
+        refuse_changed_constants(sys.modules.get(module), path, source)
     if any(_given_to_workers.get(name, now) != now for name, now in own.items()):
         get_reusable_executor().shutdown()
     _given_to_workers.update(own)

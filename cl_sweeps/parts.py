@@ -33,5 +33,6 @@ def path_of(name: str) -> str:
 
 
 def name_of(path: str) -> str:
-    """The inverse of `path_of`."""
-    return next((name for name in shipped() if path_of(name) == path), path)
+    """The inverse of `path_of`. A shipped class or function is known by its own name, whichever file holds it."""
+    by_own_name = {part.path.rpartition(".")[2]: name for name, part in shipped().items()}
+    return by_own_name.get(path.rpartition(".")[2], path) if path.startswith("cl_sweeps.") else path

@@ -214,6 +214,8 @@ def explain(error: ValidationError, prefix: str = "") -> SettingError:
     path = [part for part in first["loc"] if str(part).isidentifier() and part not in ("int", "float", "str", "bool")]
     name = typed_name(prefix + ".".join(map(str, path)))
     remedy = REMEDIES.get(name) or first["msg"].replace("Input should", "it should")
+    if isinstance(first["input"], dict) and any(isinstance(key, int) for key in first["input"]):
+        remedy += "; to choose a value by the buffer, write {default: {200: ..., 500: ...}}"
     value = "" if first["type"].startswith("missing") else f"={first['input']}"
     return SettingError(f"{name}{value} is not valid: {remedy}.")
 

@@ -18,8 +18,8 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
 from cl_sweeps.config.hydra_private import Application
-from cl_sweeps.config.overrides import Grammar, key_of, quote_paths  # noqa: F401 TEMPORARY
-from cl_sweeps.config.schema import GROUPS, Config, Study, declared, suggest, suggest_setting, undeclared_part
+from cl_sweeps.config.overrides import Grammar, key_of
+from cl_sweeps.config.schema import GROUPS, Config, Layer, Study, declared, suggest, suggest_setting, undeclared_part
 from cl_sweeps.config.tuned import Tuned
 from cl_sweeps.config.yaml_files import parse, read_text
 from cl_sweeps.errors import SettingError
@@ -28,6 +28,7 @@ from cl_sweeps.settings import M, explain, flatten
 
 CONF = PACKAGE / "conf" if (PACKAGE / "conf" / "config.yaml").exists() else PACKAGE.parent / "conf"
 REFERENCE = re.compile(r"\$\{\s*([\w.]+)\s*\}")
+LEFT_TO_PRESETS = (*Layer.model_fields, "buffer", "memory", "optimizer.", "method.")
 SEED = "<seed>"  # stands in for the seed, to find the settings that follow it
 
 
@@ -214,9 +215,16 @@ class Composer:
                 changes.enter_context(loaded.changed("seed", SEED))
                 marked = ((name, str(value)) for name, value in flatten(loaded.values()) if name != "seed")
                 follows_seed = {name: text.replace(SEED, "${seed}") for name, text in marked if SEED in text}
+        check_references(values, references)
         drop_variables(values, references)
+        if "experiment" in loaded.choices:  # like typed ones, its arguments are for the methods that have that strategy
+            absent = [
+                name for name, spec in values["strategies"].items() if isinstance(spec, dict) and "_target_" not in spec
+            ]
+            values["strategies"] = {name: spec for name, spec in values["strategies"].items() if name not in absent}
+            unused = [*unused, *(f"strategies.{name}" for name in absent)]
         choices = {group: loaded.choices[group] for group in GROUPS}
-        config = self.validated(Config, self.with_tuned_values(values, choices["scale"]), loaded)
+        config = self.validated(Config, self.with_tuned_values(values, choices), loaded)
         return Composed(self, overrides, unused, choices, config, weights, owner, follows_seed)
 
     def files_alone(self, overrides: list[str]) -> Loaded:
@@ -245,12 +253,12 @@ class Composer:
             return False
         return declared().get(name) is False or re.fullmatch(r"(strategies\.\w+|backbone)\.\w+", name) is not None
 
-    def with_tuned_values(self, values: dict[str, Any], scale: str) -> dict[str, Any]:
+    def with_tuned_values(self, values: dict[str, Any], choices: dict[str, str]) -> dict[str, Any]:
         benchmark = values["benchmark"]
         buffer = benchmark["buffer"] if values["buffer"] is None else values["buffer"]
         if not isinstance(buffer, int) or not isinstance(benchmark["presets"], list):
             buffer, benchmark = 0, {"presets": []}  # the schema names the fault
-        tuned = Tuned([scale, *benchmark["presets"]], buffer, lambda: self.table_keys)
+        tuned = Tuned([choices["scale"], choices["benchmark"], *benchmark["presets"]], buffer, lambda: self.table_keys)
         return values | {part: tuned.look_up(values[part], part) for part in ("method", "addon", "strategies")}
 
     def study(self, loaded: Loaded) -> Study:
@@ -287,6 +295,14 @@ def weighed_arguments(references: dict[str, list[str]]) -> dict[str, list[str]]:
             if f"{owner}.lambda" in referred and argument not in arguments:
                 arguments.append(argument)
     return weights
+
+
+def check_references(values: dict[str, Any], references: dict[str, list[str]]) -> None:
+    """Presets are applied after references are filled in, so a setting that is left to them would read as null."""
+    left_open = {name for name, value in flatten(values) if value is None and name.startswith(LEFT_TO_PRESETS)}
+    for name, referred in references.items():
+        if found := left_open.intersection(referred) - {"method.lambda"}:
+            raise SettingError(f"{name} refers to ${{{min(found)}}}, which is not given. Set {min(found)}= too.")
 
 
 def drop_variables(values: dict[str, Any], references: dict[str, list[str]]) -> None:

@@ -96,21 +96,6 @@ class Presets:
                 self.found[key] = None
         return self.found[key]
 
-    def check_addon(self, settings: Mapping[str, Any]) -> None:
-        """An add-on must change something, and leave the method its own strategies."""
-        addon = settings["addon"]
-        base, whole = self.preset(settings), self.preset(settings, addon=addon)
-        if addon == "none" or base is None or whole is None:
-            return
-        if whole.job.config.model_copy(update={"addon": base.job.config.addon}) == base.job.config:
-            raise SettingError(f"addon={addon} adds nothing. Its file needs a section `strategies:`.")
-        for name, spec in base.settings["strategies"].items():
-            if whole.settings["strategies"].get(name, spec)["_target_"] != spec["_target_"]:
-                raise SettingError(
-                    f"addon={addon} would replace strategies.{name} of method={settings['method']}. "
-                    "Give the add-on's strategy another name."
-                )
-
     def origin(self, settings: Mapping[str, Any], job: Composed | None = None) -> Origin:
         """`job` is what the settings were made from. Without it, today's files of the same names stand in."""
         has_addon = settings["addon"] != "none"

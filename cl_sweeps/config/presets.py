@@ -99,10 +99,25 @@ def part_name(setting: str, name: str, kind: str) -> str:
 
 
 def check_addon(job: Composed) -> None:
+    """An add-on must suit the method, change something, and leave the method its own strategies."""
     method, addon = job.choices["method"], job.choices["addon"]
+    if addon == "none":
+        return
     for trait in job.config.method.traits:
         if reason := job.config.addon.refuses.get(trait):
             raise SettingError(f"addon={addon} cannot go on method={method}: {reason}.")
+    base = job.composer.load([f"method={method}"]).written
+    whole = job.composer.load([f"method={method}", f"addon={addon}"]).written
+    if whole | {"addon": None} == base | {"addon": None}:
+        raise SettingError(f"addon={addon} adds nothing. Its file needs a section `strategies:`.")
+    for name, spec in base["strategies"].items():
+        own, added = (
+            part(f"strategies.{name}", one, "strategy")["_target_"] for one in (spec, whole["strategies"][name])
+        )
+        if own != added:
+            raise SettingError(
+                f"addon={addon} would replace strategies.{name} of method={method}. Give its strategy another name."
+            )
 
 
 def choose_weight(job: Composed, idle: list[str]) -> float | None:
@@ -121,7 +136,9 @@ def choose_weight(job: Composed, idle: list[str]) -> float | None:
                 f"{file} has a lambda, but no strategy uses it. Write its weight as ${{{owner}.lambda}}."
             )
     if config.weight is not None and not job.weights[job.owner] and job.choices[job.owner] != "none":
-        idle.append("lambda")
+        idle.append(
+            "lambda" if job.owner == "method" else "lambda (the add-on has no `weight`, or none that follows it)"
+        )
     owner = "method" if job.choices["addon"] == "none" else "addon"
     if not job.weights[owner]:
         return None

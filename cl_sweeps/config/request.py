@@ -59,6 +59,7 @@ class Request:
         if not jobs:
             raise SettingError("This sweep has no jobs: one of its ranges is empty.")
         applied = {key_of(override) for job in jobs for override in job.overrides}
+        applied |= {f"strategies.{name}" for job in jobs for name in job.config.strategies}
         if nowhere := [override for job in jobs for override in job.unused if key_of(override) not in applied]:
             raise SettingError(
                 f"{nowhere[0]}: no method in this sweep has that strategy. See its settings with --cfg job."

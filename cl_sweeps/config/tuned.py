@@ -12,7 +12,7 @@ DEFAULT = "default"
 
 @dataclass(frozen=True)
 class Tuned:
-    keys: list[str]  # the scale, then the benchmark's presets: the first that a table has is read
+    keys: list[str]  # the scale, the benchmark, then its presets: the first that a table has is read
     buffer: int
     known_keys: Callable[[], list[str]]  # of all scales and benchmarks
 
@@ -20,15 +20,26 @@ class Tuned:
         """A value, with each table in it replaced by its entry."""
         if not isinstance(value, dict):
             return value
+        if by_buffer(value) and not name.startswith("strategies."):  # only a strategy's argument can be a mapping
+            return self.nearest(value)
         if DEFAULT not in value:
             return {key: self.look_up(item, f"{name}.{key}") for key, item in value.items()}
         for key in value:
+            if isinstance(key, int):
+                raise SettingError(
+                    f"The table of {name} is by benchmark. Write buffers as {{default: {{{key}: ...}}}}."
+                )
             if key not in (DEFAULT, *self.keys) and key not in self.known_keys():
                 raise SettingError(
                     f"The table of {name} has an entry {key!r}, which is neither a scale nor among any benchmark's "
                     f"presets.{suggest(str(key), self.known_keys())}"
                 )
         entry = value[next(key for key in (*self.keys, DEFAULT) if key in value)]
-        if isinstance(entry, dict) and entry and all(isinstance(size, int) for size in entry):
-            entry = entry[min(sorted(entry), key=lambda size: abs(size - self.buffer))]
-        return self.look_up(entry, name)
+        return self.look_up(self.nearest(entry) if by_buffer(entry) else entry, name)
+
+    def nearest(self, entries: dict[int, Any]) -> Any:
+        return entries[min(sorted(entries), key=lambda size: abs(size - self.buffer))]
+
+
+def by_buffer(value: Any) -> bool:
+    return isinstance(value, dict) and bool(value) and all(isinstance(key, int) for key in value)

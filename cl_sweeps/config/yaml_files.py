@@ -6,6 +6,7 @@ it is missed, and the file's settings land where nothing reads them.
 
 import re
 from pathlib import Path
+from typing import Any, cast
 
 from hydra.core.object_type import ObjectType
 from hydra.plugins.config_source import ConfigResult, ConfigSource
@@ -49,6 +50,16 @@ def package_of(name: str, text: str, content: DictConfig) -> str | None:
     return None
 
 
+def as_if_typed(content: DictConfig) -> DictConfig:
+    """An experiment may say `method: derpp` and `optimizer.name: adam`, as a command would."""
+    written = cast(dict[str, Any], OmegaConf.to_container(content))
+    choices = [{f"override /{group}": written.pop(group)} for group in GROUPS if isinstance(written.get(group), str)]
+    typed = OmegaConf.create({"defaults": [*written.pop("defaults", []), *choices]})
+    for name, value in written.items():
+        OmegaConf.update(typed, str(name), value)
+    return typed
+
+
 class YamlFolder(ConfigSource):
     @staticmethod
     def scheme() -> str:
@@ -61,6 +72,8 @@ class YamlFolder(ConfigSource):
         path = self.file(config_path)
         text = read_text(path)
         content = parse(path, text)
+        if config_path.startswith("experiment/"):
+            content = as_if_typed(content)
         return ConfigResult(
             self.provider, self.full_path(), content, {"package": package_of(config_path, text, content)}
         )

@@ -81,6 +81,7 @@ def parser() -> argparse.ArgumentParser:
         action.add_argument("store", nargs="?", default="multirun", metavar="STORE", help="default: %(default)s")
     adopting.add_argument("--config-dir", help="the folder of your own files, as the sweep was given it")
     adopting.add_argument("--data", action="append", default=[], metavar="PATH", help="where data has moved to")
+    adopting.add_argument("--trust-own-code", action="store_true", help="also runs whose own code may meet a fix")
     pruning.add_argument("--weights", action="store_true", help="also the weights of finished runs")
     pruning.add_argument("--yes", action="store_true", help="remove them")
     return main_parser
@@ -94,7 +95,8 @@ def main(argv: list[str]) -> int:
         if arguments.action == "list":
             list_runs(store)
         elif arguments.action == "adopt":
-            adopt(store, Adoption(store, Composer(arguments.config_dir), arguments.data))
+            composer = Composer(arguments.config_dir)
+            adopt(store, Adoption(store, composer, arguments.data, trust_own_code=arguments.trust_own_code))
         else:
             prune(store, Adoption(store, Composer()), weights=arguments.weights, confirmed=arguments.yes)
     except BrokenPipeError:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from filelock import Timeout
 
 from cl_sweeps import parts
@@ -16,17 +15,15 @@ from cl_sweeps.config.for_data import class_numbers, settled_stream
 from cl_sweeps.config.origin import Presets, followers
 from cl_sweeps.data.cache import load
 from cl_sweeps.data.images import Dataset
-from cl_sweeps.data.scenarios.scenario import make_scenario
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Execution, Settings, Source, validated
 from cl_sweeps.store import format1
 from cl_sweeps.store.code import CODE_FOLDER, Code, CodeReader, part_names
+from cl_sweeps.store.fixes import changed_feature, changing_fix, without_blind_readouts
 from cl_sweeps.store.job import DataSummary, Job, pretrained_digest
 from cl_sweeps.store.layout import Run, Store
 
 RELEASED_REVISION = 1  # of every part in release 0.1.0
-STREAMING_POLICIES = ("reservoir", "balanced", "greedy")
-MEAN_READOUTS = ("nearest_mean", "average_mean")
 
 
 class NotAdopted(Exception):
@@ -44,9 +41,12 @@ def awaits_adoption(run: Run) -> bool:
 
 
 class Adoption:
-    def __init__(self, store: Store, composer: Composer, data_paths: Sequence[str] = ()) -> None:
+    def __init__(
+        self, store: Store, composer: Composer, data_paths: Sequence[str] = (), *, trust_own_code: bool = False
+    ) -> None:
         """`data_paths` are further places where the runs' data may be now."""
         self.store = store
+        self.trust_own_code = trust_own_code
         self.composer = composer
         self.presets = Presets(composer)
         self.import_paths = [*composer.import_paths, str(store.root / CODE_FOLDER)]
@@ -96,6 +96,13 @@ class Adoption:
         if released != stored["code"]:
             edited = f"{', '.join(own)} or cl_sweeps" if own else "cl_sweeps"
             raise NotAdopted(f"they were trained by another version of {edited}", lasting=not own)
+        for path in (path for name in own for path in self.reader.own_files(name)):
+            if not self.trust_own_code and (feature := changed_feature(path, self.reader.read(path))):
+                raise NotAdopted(
+                    f"{', '.join(own)} uses {feature}, which may train differently now. "
+                    "If the changelog shows that it does not, add --trust-own-code",
+                    lasting=False,
+                )
         code: Code = dict.fromkeys(set(names) - set(own), RELEASED_REVISION)
         return code | {name: self.reader.digest(name) for name in own}
 
@@ -134,7 +141,7 @@ class Adoption:
                 shutil.copyfile(run.folder / f"{name}.json", kept / f"{name}.json")
         if run.finished:
             result = {name: value for name, value in run.result().items() if name != "format"}
-            run.write("result", result | job.public())
+            run.write("result", without_blind_readouts(result, run) | job.public())
         run.write("run", job.plain() | {"adopted_from": run.name})
 
     def move(self, run: Run, target: Run) -> None:
@@ -150,41 +157,3 @@ class Adoption:
                 return
             target.folder.rename(target.superseded_folder())
         run.folder.rename(target.folder)
-
-
-def changing_fix(settings: Settings, dataset: Dataset, run: Run) -> str | None:
-    """What release 0.1.0 did differently for these settings, if anything."""
-    stream, transform = settings.stream, settings.transform
-    if isinstance(stream.class_order, int):
-        return "a seed in class_order now gives the field's order"
-    if stream.validation and dataset.validation_count:
-        return "the data's own validation images are now used"
-    measured = transform.standardise and (transform.mean is None or transform.std is None)
-    if measured and (stream.validation or not dataset.test_count):
-        return "held-out images no longer enter the normalisation"
-    if settings.backbone["_target_"] == "resnet" and settings.backbone["width"] < 16:
-        return "a ResNet narrower than 16 now avoids a faulty convolution kernel"
-    refreshes = any(spec["_target_"] == "icf" and spec["refresh"] for spec in settings.strategies.values())
-    if refreshes and settings.memory in STREAMING_POLICIES:
-        return "ICF now refreshes its centroids from the memory as the epoch finds it"
-    if settings.readout in MEAN_READOUTS and lacked_a_class(settings, dataset, run):
-        return "a class with no stored image can now be predicted"
-    if run.finished and run.read("result")["classes"] != make_scenario(dataset, stream).classes:
-        return "the classes have other names now"
-    return None
-
-
-def lacked_a_class(settings: Settings, dataset: Dataset, run: Run) -> bool:
-    """Format 1 gave such a class a mean of zero, and the same score for every image."""
-    if run.finished and run.logits.exists():
-        with np.load(run.logits) as stored:
-            seen = stored["logits"][:, : stored["labels"].max() + 1]
-            return bool((np.ptp(seen, axis=0) == 0).any())
-    if run.finished or not run.checkpoint.exists():
-        return False
-    import torch
-
-    content = torch.load(run.checkpoint, map_location="cpu", weights_only=True)
-    done = make_scenario(dataset, settings.stream).tasks[: content["progress"]["task"]]
-    means = [value for name, value in content["state"].items() if name.endswith(".means")]
-    return bool(done) and any(not value[done[-1].seen].any(dim=1).all() for value in means)

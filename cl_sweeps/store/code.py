@@ -1,6 +1,7 @@
 """What names the code behind a run: a revision for each shipped part, and a digest for other code."""
 
 import hashlib
+import re
 import tokenize
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -12,7 +13,7 @@ from cl_sweeps.errors import SettingError
 from cl_sweeps.files import read_json
 from cl_sweeps.parts import CORE, PACKAGE
 from cl_sweeps.settings import Settings
-from cl_sweeps.store.sources import LIBRARIES, find_module, imported_names, is_library, structure  # noqa: F401 TEMPORARY
+from cl_sweeps.store.sources import find_module, imported_names, is_library, structure
 
 Code = dict[str, int | str]  # for each part, its revision or else a digest
 
@@ -51,11 +52,6 @@ def part_names(settings: Mapping[str, Any]) -> list[str]:
     return [*names, settings["memory"]] if settings["memory"] else names
 
 
-def targets(settings: Settings) -> list[str]:
-    """The same, as paths to import."""
-    return [parts.path_of(name) for name in part_names(settings.plain())]
-
-
 class CodeReader:
     """Reads each file once. A worker keeps one reader for life, so its digests are of the code that it imported."""
 
@@ -68,9 +64,17 @@ class CodeReader:
 
     def of(self, settings: Settings) -> Code:
         code: Code = {}
-        for name in (CORE, *part_names(settings.plain())):
+        for name in (CORE, *self.names(settings)):
             code |= self.version(name)
         return code
+
+    def names(self, settings: Settings) -> list[str]:
+        """A run's parts, and the user's own code that their arguments name by a dotted path."""
+        plain = settings.plain()
+        arguments = [plain[section] for section in ("backbone", "strategies", "callbacks", "memory_options")]
+        paths = re.findall(r"'([A-Za-z_]\w*(?:\.\w+)+)'", repr(arguments))
+        own = [path for path in paths if self.followed_file(path.rpartition(".")[0], "__main__")]
+        return list(dict.fromkeys([*part_names(plain), *own]))
 
     def read_core(self) -> None:
         """Call it just before importing the training code."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cl_sweeps.config.origin import ABSENT, Origin, described, part_of
-from cl_sweeps.settings import as_typed, flatten  # noqa: F401 TEMPORARY
+from cl_sweeps.settings import as_typed
 
 HEADLINE = ("method", "addon", "lambda", "buffer")
 ALIKE = ("method", "addon", "buffer", "benchmark", "scale", "backbone._target_")  # these make one preset

@@ -39,6 +39,10 @@ def imported_names(source: str, package: str) -> list[str]:
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             module = resolve_name("." * node.level + (node.module or ""), package)
             names += [module, *(f"{module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
+            names += [
+                item.value for item in node.args[:1] if isinstance(item, ast.Constant) and isinstance(item.value, str)
+            ]
     return names
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+from collections import Counter
 from contextlib import suppress
 
 from filelock import Timeout
@@ -53,11 +54,16 @@ def check_adoption(listed: JobList, todo: list[Job], store: Store) -> None:
     paths = list(dict.fromkeys(job.source.path for job in todo if job.source.path))
     adoption, wanted = Adoption(store, listed.composer, paths), {job.name for job in todo}
     found = []
+    reasons: Counter[str] = Counter()
     for run in earlier:
-        with suppress(NotAdopted, SettingError):
+        try:
             planned = run.read("run")
             if (adoption.job(run).name if planned["format"] == 1 else planned["name"]) in wanted:
                 found.append(planned)
+        except (NotAdopted, SettingError) as reason:
+            reasons[str(reason).removesuffix(".")] += 1
+    for why, count in reasons.items():
+        log.warning("%d similar runs of release 0.1.0 are kept, but `store adopt` would leave them: %s.", count, why)
     if not found:
         return
     options = [f"--data={path}" for path in paths if all(planned["source"]["path"] != path for planned in found)]

@@ -15,7 +15,7 @@ from cl_sweeps.data.scenarios.scenario import make_scenario
 from cl_sweeps.settings import Settings, Source, Stream, validated
 from cl_sweeps.store.code import CodeReader
 from cl_sweeps.store.job import DataSummary, Job, pretrained_digest
-from cl_sweeps.store.labels import labels
+from cl_sweeps.store.labels import labels, method_name
 from cl_sweeps.sweep.hardware import Hardware
 
 
@@ -33,7 +33,7 @@ class JobList:
 
         conditions = {condition_key(job): job for job in reversed(composed)}
         for job in conditions.values():  # first, so that a typing error does not wait for a download
-            self.presets.check_addon(make_settings(job)[0].plain())
+            make_settings(job)
         first_jobs = {key: self.make_job(job) for key, job in reversed(conditions.items())}
         jobs: dict[str, Job] = {}
         for job in composed:
@@ -62,7 +62,7 @@ class JobList:
             idle.append("graphs (it is for GPUs)")
         preset = self.presets.preset(settings.plain())
         for name in (*idle, *idle_on_data, *outranked(job, preset.job if preset else None)):
-            self.ignored[name][settings.method] = None
+            self.ignored[name][method_name(settings.plain())] = None
         self.descriptions[settings.benchmark] = job.config.benchmark.description
         return Job(
             settings=settings,

@@ -35,6 +35,7 @@ REFUSED = {
     "+scheduler.name=cosine": "Did you mean optimizer.schedule?",
     "momentum=0.9": "Did you mean optimizer.momentum?",
     "hydra.job.chdir=true": "would have no effect",
+    "optimizer.clip=${lr}": "Set lr= too",
     "optimizer=adam": "optimizer.name",
     "wandb=off": "wandb.mode",
     "~epochs": "cannot be removed",

@@ -148,3 +148,25 @@ def test_a_value_that_a_higher_layer_hides_is_reported(tmp_path):
     listed = job_list("+experiment=mine", "method=er,best", config_dir=tmp_path)
     assert [job.settings.lr for job in listed.jobs] == [0.3, 0.06]
     assert listed.ignored == {"benchmark.lr": {"best": None}}
+
+
+def test_an_experiment_may_be_written_as_a_command_is(jobs):
+    text = "addon: icf\nlambda: 0.4\noptimizer.name: adam\nstrategies.dark.weight: 0.7"
+    typed = job_list(
+        "precision=fp32",
+        "method=bfp,er",
+        "addon=icf",
+        "lambda=0.4",
+        "optimizer.name=adam",
+        "strategies.dark.weight=0.7",
+    )
+    assert names(jobs("experiment/mine.yaml", text, "+experiment=mine", "method=bfp,er")) == names(typed.jobs)
+    with pytest.raises(SettingError, match="no method in this sweep has that strategy"):
+        jobs("experiment/mine.yaml", text, "+experiment=mine", "method=er")
+
+
+def test_a_table_is_read_by_a_benchmarks_own_name_and_by_the_buffer_alone(jobs):
+    jobs("benchmark/mine.yaml", "defaults: [quick, _self_]", "benchmark=mine")
+    text = HEADER + "method: {memory: reservoir, lr: {default: 0.2, mine: 0.3}, batch_size: {100: 8, 250: 16}}"
+    found = jobs("method/mine.yaml", text, "method=mine", "benchmark=quick,mine")
+    assert [(job.settings.lr, job.settings.batch_size) for job in found] == [(0.2, 16), (0.3, 16)]

@@ -10,6 +10,7 @@ from commands import ROOT
 
 import cl_sweeps
 from cl_sweeps.store.__main__ import main
+from cl_sweeps.store.fixes import changed_feature
 from cl_sweeps.store.frame import results
 from cl_sweeps.store.layout import Store
 
@@ -109,3 +110,34 @@ def test_adoption_replaces_no_newer_result(store, capsys):
 def test_pruning_spares_a_checkpoint_that_can_be_adopted(store, capsys):
     assert main(["prune", str(store), "--yes"]) == 0
     assert "nothing to remove" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("body", "feature"),
+    [
+        ("def loss(self, step): step.define('x', step.raw('stream'), y)", "define"),
+        ("def loss(self, step):\n  with torch.no_grad(): step.forward('mine')", "no_grad"),
+        ("@torch.no_grad()\ndef pick(self, step): step.forward()", "no_grad"),
+        ("def on_after_backward(self, trainer, module): pass", "on_after_backward"),
+        ("def loss(self, step):\n  with torch.no_grad(): step.forward(network=self.teacher)", None),
+        ("def loss(self, step): step.define('x', step.batch().images, y)", None),
+    ],
+)
+def test_own_code_that_a_fix_may_change_is_recognised(tmp_path, body, feature):
+    assert changed_feature(tmp_path / "own.py", body) == feature
+
+
+def test_such_code_is_adopted_only_on_request(store, capsys, monkeypatch):
+    monkeypatch.setattr("cl_sweeps.store.adoption.changed_feature", lambda *_: "define")
+    option = f"--config-dir={store / 'own'}"
+    assert "uses define" in adopt(store, capsys, option)
+    assert "Adopted: 1 done." in adopt(store, capsys, option, "--trust-own-code")
+
+
+def test_a_further_readout_that_lacked_a_class_is_dropped(store, capsys):
+    (path,) = store.glob("runs/icf-*/logits.npz")
+    arrays = dict(np.load(path))
+    arrays["logits_nearest_mean"][:, 3] = -30
+    np.savez(path, **arrays)
+    adopt(store, capsys)
+    assert list(stored_result(store, "icf")["readouts"]) == ["linear"]

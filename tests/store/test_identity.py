@@ -1,17 +1,19 @@
 """What names a run, and what must never do so."""
 
+import importlib
 import json
+import os
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from commands import make_job
+from commands import job_list, make_job
 
 import cl_sweeps
 from cl_sweeps import parts
 from cl_sweeps.settings import Settings
-from cl_sweeps.store import code
+from cl_sweeps.store import code, format1
 from cl_sweeps.store.digests import source_digests
 
 
@@ -94,3 +96,34 @@ def test_pretrained_weights_name_a_run(tiny, monkeypatch):
         monkeypatch.setattr("cl_sweeps.backbones.timm_models.weights_digest", lambda name, digest=digest: digest)
         names.add(make_job(*settings).name)
     assert len(names) == 2
+
+
+def test_the_paths_of_the_first_release_still_name_their_parts():
+    assert all(parts.name_of(path) == part["name"] for path, part in format1.release()["parts"].items())
+
+
+@pytest.mark.parametrize(
+    ("line", "arguments"),
+    [
+        ("import importlib; importlib.import_module('by_name')", []),
+        ("", ["+strategies.own.make._target_=by_name.make"]),
+        ("", ["+strategies.own.make=by_name.make"]),
+    ],
+)
+def test_own_code_that_is_reached_by_name_counts(tmp_path, line, arguments):
+    (tmp_path / "reaching.py").write_text(f"class Own:\n    pass\n{line}")
+    names = set()
+    for value in (1, 2):
+        (tmp_path / "by_name.py").write_text(f"def make(): return {value}")
+        names.add(job_list("+strategies.own._target_=reaching.Own", *arguments, config_dir=tmp_path).jobs[0].name)
+    assert len(names) == 2
+
+
+def test_a_constant_that_is_changed_only_in_memory_is_refused(tiny, tmp_path, monkeypatch):
+    path = tmp_path / "with_constant.py"
+    path.write_text("from cl_sweeps import Strategy\nRATE = 0.3\nclass Own(Strategy):\n    pass\n")
+    os.utime(path, (0, 0))
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("with_constant").RATE = 0.1
+    with pytest.raises(cl_sweeps.SettingError, match=r"with_constant\.RATE is 0\.1 here"):
+        cl_sweeps.run(*tiny, f"store={tmp_path / 'store'}", "+strategies.own._target_=with_constant.Own")

@@ -75,20 +75,25 @@ def earlier_results(todo: list[Job], store: Store) -> dict[str, int]:
     """How many of the jobs have a result for the same settings, by what has changed since."""
 
     def key(settings: dict[str, Any]) -> str:
-        return json.dumps(canonical(settings | {"precision": None}), sort_keys=True)
+        return json.dumps(
+            canonical(settings | dict.fromkeys(("precision", "drop_last", "even_batches"))), sort_keys=True
+        )
 
     wanted = {key(job.settings.plain()): job for job in todo}
     found: dict[str, set[str]] = {}
     for run in store.namesakes(todo):
         with suppress(SettingError, OSError):
             earlier = run.planned()
-            if run.finished and (job := wanted.get(key(validated(Settings, earlier["settings"]).plain()))):
+            before = validated(Settings, earlier["settings"])
+            if run.finished and (job := wanted.get(key(before.plain()))):
                 names = (earlier["data_summary"] or job.data_summary.model_dump())["class_names"]
                 differences = {
                     "code": earlier["code"] != job.code,
                     "data": (earlier["data"], names) != (job.data, job.data_summary.class_names),
                     "pretrained weights": earlier["pretrained"] != job.pretrained,
-                    "precision": earlier["settings"]["precision"] != job.settings.precision,
+                    "precision": before.precision != job.settings.precision,
+                    "benchmark.drop_last or even_batches": (before.drop_last, before.even_batches)
+                    != (job.settings.drop_last, job.settings.even_batches),
                 }
                 if cause := " and ".join(name for name, differs in differences.items() if differs):
                     found.setdefault(cause, set()).add(job.name)
