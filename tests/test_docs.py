@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from cl_sweeps.report.figures import Figures
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 SWEEPING = ("cl_sweeps", "cl_sweeps.reproduce")
 
 

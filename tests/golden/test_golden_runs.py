@@ -6,14 +6,11 @@ import os
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 from commands import RECIPES
 from helpers import Recorder, learner_inside, train
 
-from cl_sweeps.metrics import log_softmax
-from cl_sweeps.strategies.readouts.nearest_mean import UNSEEN
 from cl_sweeps.training.update import Update
 
 FOLDER = Path(__file__).parent
@@ -36,19 +33,9 @@ def settings_of(tiny, recipe):
     return [*tiny, *recipe.split(), "precision=fp32", "tasks=2", f"lr={rate}", "diagnostics_every=0"]
 
 
-def nll_by_stored_means(loop):
-    """The pinned value gives no mean to a class that the memory lacks. Those means have tests of their own."""
-    final, memory = loop.final["test"], loop.learner.memory
-    stored = np.isin(np.arange(10), memory.labels[memory.items])
-    log_probabilities = log_softmax(np.where(stored, final.logits["nearest_mean"], 2 * UNSEEN))
-    return float(-log_probabilities[np.arange(len(final.labels)), final.labels].mean())
-
-
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_losses_across_a_task_boundary(tiny, recipe):
     loop = train(*settings_of(tiny, recipe))
-    if loop.learner.settings.readout == "nearest_mean":
-        loop.progress.history[-1]["test/nll"] = nll_by_stored_means(loop)
     measured = {
         f"task {row['task']}, step {row['step']}, {name}": round(value, 6)
         for row in loop.progress.history
