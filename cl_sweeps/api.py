@@ -8,7 +8,8 @@ from typing import Any
 
 from joblib.externals.loky import get_reusable_executor
 
-from cl_sweeps.config.composer import Composer, hydra_errors
+from cl_sweeps.config.composer import Composer
+from cl_sweeps.config.loaded import hydra_errors
 from cl_sweeps.config.overrides import key_of, quote_paths
 from cl_sweeps.errors import SettingError
 from cl_sweeps.notebook.constants import refuse_changed_constants

@@ -3,7 +3,8 @@
 import argparse
 
 from cl_sweeps import __version__, report
-from cl_sweeps.config.composer import Composer, hydra_errors
+from cl_sweeps.config.composer import Composer
+from cl_sweeps.config.loaded import hydra_errors
 from cl_sweeps.config.overrides import quote_paths
 from cl_sweeps.errors import SettingError, command
 

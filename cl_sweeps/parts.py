@@ -1,5 +1,6 @@
 """The parts that ship with the package, by their stable names. Any other part is named by its dotted path."""
 
+import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -36,3 +37,8 @@ def name_of(path: str) -> str:
     """The inverse of `path_of`. A shipped class or function is known by its own name, whichever file holds it."""
     by_own_name = {part.path.rpartition(".")[2]: name for name, part in shipped().items()}
     return by_own_name.get(path.rpartition(".")[2], path) if path.startswith("cl_sweeps.") else path
+
+
+def import_first_from(folders: list[str]) -> None:
+    """Put the user's folders in front, or a module of the same name in an earlier call's folder would be imported."""
+    sys.path[:] = dict.fromkeys([*folders, *sys.path])

@@ -1,34 +1,30 @@
 """Hydra composes the YAML files and the overrides of a job; this checks the outcome against the schema."""
 
 import re
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from operator import getitem
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
 from hydra.core.override_parser.types import Override, OverrideType
-from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf, flag_override
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf import OmegaConf
 from pydantic import ValidationError
 
 from cl_sweeps.config.hydra_private import Application
+from cl_sweeps.config.loaded import Loaded, UnknownSetting, hydra_errors
 from cl_sweeps.config.overrides import Grammar, key_of
-from cl_sweeps.config.schema import GROUPS, Config, Layer, Study, declared, suggest, suggest_setting, undeclared_part
+from cl_sweeps.config.references import check_references, drop_variables, weighed_arguments
+from cl_sweeps.config.schema import GROUPS, Config, Study, declared, suggest
 from cl_sweeps.config.tuned import Tuned
 from cl_sweeps.config.yaml_files import parse, read_text
 from cl_sweeps.errors import SettingError
-from cl_sweeps.parts import PACKAGE
+from cl_sweeps.parts import PACKAGE, import_first_from
 from cl_sweeps.settings import M, explain, flatten
 
 CONF = PACKAGE / "conf" if (PACKAGE / "conf" / "config.yaml").exists() else PACKAGE.parent / "conf"
-REFERENCE = re.compile(r"\$\{\s*([\w.]+)\s*\}")
-LEFT_TO_PRESETS = (*Layer.model_fields, "buffer", "memory", "optimizer.", "method.")
 SEED = "<seed>"  # stands in for the seed, to find the settings that follow it
 
 
@@ -44,72 +40,6 @@ class Composed:
     weights: dict[str, list[str]]  # for "method" and "addon", the arguments that their lambda stands for
     owner: str  # whose weight the user's `lambda` is: "method" or "addon"
     follows_seed: dict[str, str]  # such as {"class_order": "${seed}"}
-
-
-@dataclass(frozen=True)
-class Loaded:
-    """What Hydra composed. That takes about 0.1 s, so jobs that differ only in plain values share it."""
-
-    tree: DictConfig
-    written: dict[str, Any]  # the same, before references are filled in
-    choices: dict[str, str]
-
-    @contextmanager
-    def changed(self, name: str, value: Any) -> Iterator[None]:
-        """Change a value for a while: copying the tree takes longer than resolving it."""
-        *path, key = name.split(".")
-        try:
-            section = reduce(getitem, path, self.written)
-            before = section.get(key) if name in declared() else section[key]
-        except (KeyError, TypeError, AttributeError):
-            raise UnknownSetting(name) from None
-        node = reduce(getitem, path, self.tree)
-
-        def put(content: Any) -> None:
-            section[key] = content
-            with flag_override(node, "struct", False):
-                if key in node.keys():  # noqa: SIM118 (`in` skips missing values)
-                    del node[key]  # or a table would be merged with its replacement
-                node[key] = content
-
-        put(value)
-        try:
-            yield
-        finally:
-            put(before)
-
-    def values(self) -> dict[str, Any]:
-        """With references filled in, but for those of a study's grids, which are for the jobs that they make."""
-        return {key: plain(self.tree[key]) for key in self.written if key != "study"} | {"study": self.written["study"]}
-
-    def references(self) -> dict[str, list[str]]:
-        """For each value that refers to other settings, their names."""
-        written = flatten({key: value for key, value in self.written.items() if key != "study"})
-        return {name: found for name, value in written if (found := REFERENCE.findall(str(value)))}
-
-
-class UnknownSetting(SettingError):
-    def __init__(self, name: str, file: Path | None = None) -> None:
-        place = f"{file}: there" if file else "There"
-        super().__init__(f"{place} is no setting {name!r}.{suggest_setting(name)} See --help.")
-
-
-@contextmanager
-def hydra_errors() -> Iterator[None]:
-    try:
-        yield
-    except (HydraException, OmegaConfBaseException) as error:
-        text = re.split(r"\n+(?:Config search path|See https)", str(error))[0]
-        if unknown := re.match(r"Could not override '([^']+)'\.\s+To append", text):
-            raise UnknownSetting(unknown[1]) from None
-        cause = f" ({error.__cause__})" if error.__cause__ and str(error.__cause__) not in text else ""
-        raise SettingError(" ".join(f"{text}{cause}".split())) from None
-
-
-def plain(node: Any) -> Any:
-    if not OmegaConf.is_config(node):
-        return node
-    return OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
 
 
 class Composer:
@@ -128,8 +58,7 @@ class Composer:
             self.import_paths.insert(0, str(folder))
         self.own_folders = [*generated, *self.config_dirs]
         self.import_paths += [str(folder.parent) for folder in generated]
-        # In front, or a module of the same name in the folder of an earlier call would be the one that trains.
-        sys.path[:] = dict.fromkeys([*self.import_paths, *sys.path])
+        import_first_from(self.import_paths)
         self.hydra = Application(CONF, self.own_folders)
         self.grammar = Grammar(self.hydra.config_loader)
         self.loaded: dict[tuple[str, ...], Loaded] = {}
@@ -210,19 +139,12 @@ class Composer:
             if weights[owner] and (weight := loaded.tree["lambda"]) is not None:
                 changes.enter_context(loaded.changed(f"{owner}.lambda", weight))
             values = loaded.values()
-            follows_seed = {}
-            if any(name.endswith("seed") for names in references.values() for name in names):
-                changes.enter_context(loaded.changed("seed", SEED))
-                marked = ((name, str(value)) for name, value in flatten(loaded.values()) if name != "seed")
-                follows_seed = {name: text.replace(SEED, "${seed}") for name, text in marked if SEED in text}
+            refers_to_seed = any(name.endswith("seed") for names in references.values() for name in names)
+            follows_seed = seed_followers(loaded) if refers_to_seed else {}
         check_references(values, references)
         drop_variables(values, references)
-        if "experiment" in loaded.choices:  # like typed ones, its arguments are for the methods that have that strategy
-            absent = [
-                name for name, spec in values["strategies"].items() if isinstance(spec, dict) and "_target_" not in spec
-            ]
-            values["strategies"] = {name: spec for name, spec in values["strategies"].items() if name not in absent}
-            unused = [*unused, *(f"strategies.{name}" for name in absent)]
+        if "experiment" in loaded.choices:
+            unused = [*unused, *drop_absent_strategies(values)]
         choices = {group: loaded.choices[group] for group in GROUPS}
         config = self.validated(Config, self.with_tuned_values(values, choices), loaded)
         return Composed(self, overrides, unused, choices, config, weights, owner, follows_seed)
@@ -284,30 +206,16 @@ class Composer:
         return next((file for file in (*chosen, *others) if file.is_file() and pattern.search(read_text(file))), None)
 
 
-def weighed_arguments(references: dict[str, list[str]]) -> dict[str, list[str]]:
-    """A file declares what its lambda stands for by writing that argument as ${method.lambda} or ${addon.lambda}."""
-    weights: dict[str, list[str]] = {"method": [], "addon": []}
-    for name, referred in references.items():
-        argument = ".".join(name.split(".")[:3])
-        if "lambda" in referred and name.startswith("strategies."):
-            raise SettingError(f"{name} refers to ${{lambda}}. Write ${{method.lambda}} or ${{addon.lambda}}.")
-        for owner, arguments in weights.items():
-            if f"{owner}.lambda" in referred and argument not in arguments:
-                arguments.append(argument)
-    return weights
+def seed_followers(loaded: Loaded) -> dict[str, str]:
+    """The settings whose values are made from the seed, with ${seed} where it stands in them."""
+    with loaded.changed("seed", SEED):
+        texts = {name: str(value) for name, value in flatten(loaded.values()) if name != "seed"}
+    return {name: text.replace(SEED, "${seed}") for name, text in texts.items() if SEED in text}
 
 
-def check_references(values: dict[str, Any], references: dict[str, list[str]]) -> None:
-    """Presets are applied after references are filled in, so a setting that is left to them would read as null."""
-    left_open = {name for name, value in flatten(values) if value is None and name.startswith(LEFT_TO_PRESETS)}
-    for name, referred in references.items():
-        if found := left_open.intersection(referred) - {"method.lambda"}:
-            raise SettingError(f"{name} refers to ${{{min(found)}}}, which is not given. Set {min(found)}= too.")
-
-
-def drop_variables(values: dict[str, Any], references: dict[str, list[str]]) -> None:
-    """A name of the user's own is no mistake if a setting refers to it."""
-    for name in {undeclared_part(name) for names in references.values() for name in names if name[0] != "."}:
-        if name is not None:
-            *path, key = name.split(".")
-            reduce(getitem, path, values).pop(key, None)
+def drop_absent_strategies(values: dict[str, Any]) -> list[str]:
+    """Like typed ones, an experiment's arguments are only for the methods that have that strategy."""
+    strategies = values["strategies"]
+    absent = [name for name, spec in strategies.items() if isinstance(spec, dict) and "_target_" not in spec]
+    values["strategies"] = {name: spec for name, spec in strategies.items() if name not in absent}
+    return [f"strategies.{name}" for name in absent]

@@ -5,7 +5,8 @@ from typing import Any, cast
 
 from omegaconf import OmegaConf
 
-from cl_sweeps.config.composer import Composed, Composer, Loaded, hydra_errors, plain
+from cl_sweeps.config.composer import Composed, Composer
+from cl_sweeps.config.loaded import Loaded, hydra_errors, plain
 from cl_sweeps.config.overrides import key_of
 from cl_sweeps.config.schema import GROUPS
 from cl_sweeps.config.study import grid_overrides

@@ -1,8 +1,9 @@
 """What format 1 stored, in today's terms. It named parts by their dotted paths, and code by one digest."""
 
 import hashlib
+import json
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -58,12 +59,18 @@ def origin_of(settings: dict[str, Any], presets: Presets) -> Origin:
     return origin.model_copy(update={"lambda_arguments": [f"strategies.{name}.weight" for name in equal[:1]]})
 
 
+@lru_cache(maxsize=4096)
+def shipped_origin(settings: str) -> Origin:
+    """It takes JSON, so that the seeds of a condition share the work."""
+    return origin_of(json.loads(settings), shipped_presets())
+
+
 def upgraded(content: dict[str, Any]) -> dict[str, Any]:
     """The content of a run.json or a result.json. Its `format` stays 1."""
     settings = upgraded_settings(content["settings"])
     return content | {
         "settings": settings,
-        "origin": origin_of(settings, shipped_presets()).model_dump(),
+        "origin": shipped_origin(json.dumps(settings | {"seed": 0})).model_dump(),
         "code": {" ".join([CODE, *sorted(old_targets(settings))]): content["code"]},
         "data_summary": None,
         "pretrained": None,

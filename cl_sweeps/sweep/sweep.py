@@ -6,7 +6,8 @@ from functools import cached_property
 
 from filelock import Timeout
 
-from cl_sweeps.config.composer import Composer, hydra_errors, plain
+from cl_sweeps.config.composer import Composer
+from cl_sweeps.config.loaded import hydra_errors, plain
 from cl_sweeps.config.request import Request
 from cl_sweeps.errors import SettingError
 from cl_sweeps.files import require_locks

@@ -4,7 +4,6 @@ import errno
 import gc
 import logging
 import re
-import sys
 import time
 import traceback
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from cl_sweeps.errors import SettingError, TrainingError
-from cl_sweeps.parts import PACKAGE
+from cl_sweeps.parts import PACKAGE, import_first_from
 from cl_sweeps.store.code import CodeReader
 from cl_sweeps.store.job import Job
 from cl_sweeps.store.labels import headline
@@ -54,7 +53,7 @@ class Worker:
 
     def prepare(self, job: Job | None = None) -> None:
         """Import the training code, and make sure that it is the code that the job is named for."""
-        sys.path.extend(path for path in self.import_paths if path not in sys.path)
+        import_first_from(self.import_paths)
         import_training()
         if job is not None and imported_code.of(job.settings) != job.code:
             raise SettingError(
