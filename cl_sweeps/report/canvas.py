@@ -18,6 +18,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7
 MARKERS = "osD^vP<X>h"
 WIDTH, LEFT, RIGHT, BOTTOM, LINE = 6.0, 0.65, 0.15, 0.48, 0.155  # inches
 CHARACTERS = 88  # of small text that fit across a figure
+MAX_TEXT_LINES = 12  # of a label. Its last words may be all that tells it from the next
 STYLE = {
     "text.parse_math": False,  # a $ in a name is text
     "font.size": 9,
@@ -72,8 +73,11 @@ class Canvas:
     ) -> None:
         columns = min(len(panels), 3) if len(panels) != 4 else 2
         rows = math.ceil(len(panels) / columns)
-        titles = [textwrap.fill(title, CHARACTERS // columns - 4, max_lines=4, placeholder="…") for title in panels]
-        names = [textwrap.fill(name, CHARACTERS - 6, max_lines=3, placeholder="…") for name, _ in legend]
+        titles = [
+            textwrap.fill(title, CHARACTERS // columns - 4, max_lines=MAX_TEXT_LINES, placeholder="…")
+            for title in panels
+        ]
+        names = [textwrap.fill(name, CHARACTERS - 6, max_lines=MAX_TEXT_LINES, placeholder="…") for name, _ in legend]
         legend_columns = max(1, min(4, (CHARACTERS + 8) // (max(map(len, names), default=0) + 7)))
         legend_lines = math.ceil(sum(name.count("\n") + 1 for name in names) / legend_columns)
         top = 0.12 + LINE * max(len(title.splitlines()) for title in titles)
@@ -89,7 +93,9 @@ class Canvas:
             left, low = LEFT + column * (width + gap), bottom + (rows - 1 - row) * (height + top + 0.25)
             axes = self.figure.add_axes((left / WIDTH, low / total, width / WIDTH, height / total))
             axes.set_title(title)
-            axes.xaxis.set_major_locator(MaxNLocator(8 if columns == 1 else 4, integer=True, steps=[1, 2, 5, 10]))
+            axes.xaxis.set_major_locator(
+                MaxNLocator(8 if columns == 1 else 4, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+            )
             axes.yaxis.set_major_locator(MaxNLocator(6 if columns == 1 else 4, steps=[1, 2, 5, 10]))
             self.panels.append(axes)
         self.axes = self.panels[0]

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -11,7 +12,7 @@ from cl_sweeps.config.origin import Origin
 from cl_sweeps.errors import SettingError
 from cl_sweeps.report.records import Record
 from cl_sweeps.store.job import digest
-from cl_sweeps.store.labels import assignment, describe, method_name
+from cl_sweeps.store.labels import assignment, describe, method_name, show
 from cl_sweeps.store.result import ACCURACY, VALIDATION, Score
 from cl_sweeps.store.summary import Circumstances, circumstances
 
@@ -35,6 +36,13 @@ def level_order(value: str) -> tuple[int, float, str]:
         return 1, float(value), ""
     except ValueError:
         return 0 if value in ("null", "false", "absent", "reservoir", CURRENT) else 2, 0, value
+
+
+def spellings(value: str) -> list[str]:
+    """As it was typed, and if it is a number, as a label writes it."""
+    with suppress(ValueError):
+        return [value, show(float(value))]
+    return [value]
 
 
 @dataclass(eq=False)
@@ -66,6 +74,10 @@ class Condition:
     def circumstances(self) -> Circumstances:
         return circumstances(self.results)
 
+    def value(self, key: str) -> str:
+        """A setting as text, with a number for a replay size that follows the batch size."""
+        return self.shown["batch_size" if (key, self.shown[key]) == ("replay_size", "batch_size") else key]
+
     def scores(self, score: Score) -> dict[int, float]:
         return self.values(*score.path)
 
@@ -83,7 +95,7 @@ class Condition:
 
         def found(word: str) -> bool:
             key, equals, choices = word.rpartition("=")
-            return any(f"{key}{equals}{choice}" in have for choice in choices.split(","))
+            return any(f"{key}{equals}{text}" in have for choice in choices.split(",") for text in spellings(choice))
 
         return words == self.label or all(map(found, words.split()))
 

@@ -40,10 +40,6 @@ def most_telling(conditions: Sequence[Condition], count: int) -> list[Condition]
     return [condition for condition in conditions if condition in chosen]
 
 
-def selection(shown: int, total: int) -> str:
-    return f" Showing {shown} of {total}; choose others with --only." if shown < total else ""
-
-
 def forgetting_per_task(record: Record) -> dict[int, float]:
     matrix = record.content["accuracy_matrix"]
     return {task + 1: max(row[task] for row in matrix[task:]) - matrix[-1][task] for task in range(len(matrix) - 1)}
@@ -67,8 +63,10 @@ class Figures:
         validated = any(result["validation"] for result in section.results)
         self.on_test = " On the test images." if validated else ""
         self.bars = f"Mean ± {options.deviation} over seeds."
-        self.some_lines = selection(len(self.lines), len(section.finished))
-        self.some_panels = selection(len(self.panels), len(section.finished))
+        if len({frozenset(record.seed for record in condition.done) for condition in section.finished}) > 1:
+            self.bars += " Not all conditions have the same seeds: see the results table."
+        self.some_lines = self.selection(len(self.lines), len(section.finished))
+        self.some_panels = self.selection(len(self.panels), len(section.finished))
         self.name_readouts = readouts_differ(section.results)
         self.uneven = (
             " Tasks or classes are uneven: see the results table." if any(map(is_uneven, section.results)) else ""
@@ -107,6 +105,18 @@ class Figures:
         yield self.objective()
         yield self.probes(("grad_norm/", "grad_cosine/"), "gradients", "Gradients")
         yield self.probes(("diagnostic/",), "diagnostics", "Diagnostics")
+
+    def selection(self, shown: int, total: int) -> str:
+        if shown == total:
+            return ""
+        validated = [bool(condition.scores(VALIDATION)) for condition in self.section.finished]
+        if self.section.split == "validation" or all(validated):
+            basis = "validation accuracy"
+        else:
+            basis = (
+                f"test accuracy{' where they have no validation score' if any(validated) else ''}, which flatters them"
+            )
+        return f" Showing {shown} of {total}; choose others with --only. These were picked by their {basis}."
 
     def label(self, *conditions: Condition) -> str:
         """The words that they share, with their readout where the section has several."""
@@ -171,7 +181,7 @@ class Figures:
         ticks = levels[:: 1 + len(levels) // 10]
         canvas.axes.set_xticks(ticks, [f"{level:g}" for level in ticks])
         canvas.axes.minorticks_off()
-        caption = f"Final {split} accuracy. {self.bars}{self.uneven}{selection(len(families), len(every))}"
+        caption = f"Final {split} accuracy. {self.bars}{self.uneven}{self.selection(len(families), len(every))}"
         return canvas.picture(f"accuracy_against_{key}", f"Accuracy against {symbol}", caption)
 
     def matrices(self) -> Picture:
@@ -240,7 +250,8 @@ class Figures:
             for name, style in styles.items():
                 if points := [(row["step"], row[name]) for row in rows if name in row]:
                     means = [np.mean(points[i : i + width], axis=0) for i in range(0, len(points), width)]
-                    axes.plot(*np.transpose(means), linewidth=1, **style)  # type: ignore[arg-type]
+                    marker = "." if len(means) == 1 else ""
+                    axes.plot(*np.transpose(means), linewidth=1, marker=marker, **style)  # type: ignore[arg-type]
             axes.xaxis.set_major_formatter(lambda step, _: f"{step / 1000:g}k" if step >= 1000 else f"{step:g}")
         caption = f"Each weighted term of the loss and their total, for one seed.{self.some_panels}"
         return canvas.picture("objective", "Objective", caption)
@@ -248,20 +259,22 @@ class Figures:
     def probes(self, prefixes: tuple[str, ...], name: str, title: str) -> Picture | None:
         found = {
             condition: {key for task in condition.done[0].probes for key in task if key.startswith(prefixes)}
-            for condition in self.lines
+            for condition in self.section.finished
         }
-        if not (keys := sorted(set().union(*found.values()), key=lambda key: key.split("/")[::-1])):
+        drawn = [condition for condition in self.lines if found[condition]]
+        if not drawn:
             return None
+        keys = sorted({key for condition in drawn for key in found[condition]}, key=lambda key: key.split("/")[::-1])
         words = {"grad_norm": "norm of ", "grad_cosine": "cosine of ce and ", "diagnostic": ""}
         titles = [words[kind] + term for kind, _, term in (key.partition("/") for key in keys[:MAX_PANELS])]
-        drawn = [condition for condition in self.lines if found[condition]]
         canvas = Canvas("task", "", legend=self.legend(drawn), panels=titles)
         for axes, key in zip(canvas.panels, keys, strict=False):
             self.curves(axes, lambda record, key=key: probed(record, key))  # type: ignore[misc]
             if key.startswith("grad_cosine/"):
                 axes.axhline(0, **REFERENCE)  # type: ignore[arg-type]
         more = " The table has the other measures." if len(keys) > MAX_PANELS else ""
-        return canvas.picture(name, title, f"The mean within each task. {self.bars}{self.some_lines}{more}")
+        some = self.selection(len(drawn), sum(map(bool, found.values())))
+        return canvas.picture(name, title, f"The mean within each task. {self.bars}{some}{more}")
 
     def training_time(self) -> Picture:
         legend = [(label, style | {"linestyle": ""}) for label, style in self.legend(self.lines)]

@@ -94,6 +94,8 @@ def spreadsheet_text(text: str) -> str:
 
 def comma_separated(table: Table) -> str:
     def fields(name: str, cell: Cell) -> dict[str, Any]:
+        if cell is None:
+            return {}
         if isinstance(cell, Numbers):
             return {f"{name}{suffix}": value for suffix, value in cell.values.items()}
         if isinstance(cell, Link):

@@ -1,13 +1,17 @@
 """Which conditions are worth comparing. Every pair added makes the correction harsher on the others."""
 
-from itertools import product
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from cl_sweeps.report.conditions import BASELINES, CURRENT, Condition, group_by
+from cl_sweeps.report.conditions import BASELINES, CURRENT, Condition, group_by, level_order
 from cl_sweeps.report.sections import Section
 from cl_sweeps.store.labels import EFFORT
 
 BASES = {"icf": "replay", "icf_only": "finetune", "ider": "er"}  # what each paper measures its method against
-LEEWAYS = ((), EFFORT, (*EFFORT, "lr"))  # what may differ, if no base has it equal: methods set their own
+TRAINING = (*EFFORT, "lr", "replay_size", "memory", "optimizer.")
+OF_A_PRESET = (*TRAINING, "readout", "strategies.")  # what each method may set for itself
+LEEWAYS = ((), EFFORT, (*EFFORT, "lr"))  # the departures that may differ, if no reference has them equal
+OPTIONAL = ("buffer", "memory", "replay_size")  # null where a method has no use for them
 
 Pair = tuple[Condition, Condition]  # a condition and its reference
 
@@ -20,13 +24,50 @@ def base_methods(condition: Condition, methods: list[str]) -> list[str]:
     return [choice for choice in dict.fromkeys(choices) if choice in methods and choice != method and "+" not in choice]
 
 
-def comparable(one: Condition, other: Condition, apart_from: tuple[str, ...] = ()) -> bool:
-    """Whether they agree on every setting that a label names and both have. Each method's lambda is its own."""
-    return all(
-        one.shown.get(key, value) == value
-        for key in {*one.keys, *other.keys} - {"lambda", "code", *apart_from}
-        if (value := other.shown.get(key)) is not None
-        and not (key in ("buffer", "memory", "replay_size") and "null" in (value, one.shown.get(key)))
+def differing(one: Condition, other: Condition, keys: Iterable[str]) -> list[str]:
+    """Those of the settings that both have, with different values."""
+    values = {key: (one.value(key), other.value(key)) for key in keys if key in one.shown and key in other.shown}
+    return [key for key, both in values.items() if both[0] != both[1] and not (key in OPTIONAL and "null" in both)]
+
+
+def unlabelled_differences(one: Condition, other: Condition) -> str:
+    """How their training differs beyond what both labels say, as in "memory: balanced against reservoir"."""
+    keys = [key for key in one.shown if key.startswith(TRAINING) and not (key in one.keys and key in other.keys)]
+    return "; ".join(f"{key}: {one.value(key)} against {other.value(key)}" for key in differing(one, other, keys))
+
+
+def distance(one: Condition, other: Condition) -> tuple[int, int] | None:
+    """The leeway that comparing them takes, and how many settings differ; None if they are too far apart.
+
+    Each method's lambda is its own. So is a setting that both leave at their presets: labels name it as soon as a
+    third condition varies it, which must not cost these two their comparison.
+    """
+    keys = differing(one, other, {*one.keys, *other.keys} - {"lambda", "code"})
+    departures = {*one.origin.departures, *other.origin.departures}
+    chosen = {key for key in keys if key in departures or not key.startswith(OF_A_PRESET)}
+    return next(((rank, len(keys)) for rank, leeway in enumerate(LEEWAYS) if chosen <= set(leeway)), None)
+
+
+def least(conditions: list[Condition], measure: Callable[[Condition], Any]) -> list[Condition]:
+    """All that share the lowest measure, among those that have one."""
+    measured = {condition: value for condition in conditions if (value := measure(condition)) is not None}
+    lowest = min(measured.values(), default=None)
+    return [condition for condition, value in measured.items() if value == lowest]
+
+
+def nearest(condition: Condition, candidates: list[Condition]) -> list[Condition]:
+    return least(candidates, lambda other: distance(condition, other))
+
+
+def references_among(condition: Condition, candidates: list[Condition]) -> list[Condition]:
+    """Of one method's conditions, the nearest; then by the same code, the fewest departures and the smallest buffer."""
+    return least(
+        nearest(condition, candidates),
+        lambda other: (
+            other.shown["code"] != condition.shown["code"],
+            len(other.origin.departures),
+            level_order(other.shown["buffer"]),
+        ),
     )
 
 
@@ -58,11 +99,10 @@ def against_base_methods(section: Section) -> list[Pair]:
                 if is_base_of(base, condition):
                     pairs[frozenset((condition, base))] = condition, base
             continue
-        for method, leeway in product(base_methods(condition, list(methods)), LEEWAYS):
-            if found := [other for other in methods[method] if comparable(condition, other, leeway)]:
-                same_age = (other for other in found if other.shown["code"] == condition.shown["code"])
-                reference = next(same_age, found[0])
-                pairs.setdefault(frozenset((condition, reference)), (condition, reference))
+        for method in base_methods(condition, list(methods)):
+            if references := references_among(condition, methods[method]):
+                for reference in references:
+                    pairs.setdefault(frozenset((condition, reference)), (condition, reference))
                 break
     return list(pairs.values())
 
@@ -80,18 +120,21 @@ def default_pairs(section: Section) -> list[Pair]:
 
 
 def baseline_pairs(section: Section, words: str) -> list[Pair]:
-    """Every other condition against the baseline; of several baselines, against those with its settings."""
+    """Every other condition against the baseline; of several baselines, against those with the nearest settings."""
     baselines = [condition for condition in section.finished if condition.matches(words)]
 
-    def fits(condition: Condition, baseline: Condition) -> bool:
-        if baseline.method == condition.settings["method"] != condition.method:  # an add-on on the baseline's method
-            return is_base_of(baseline, condition)
-        return comparable(condition, baseline)
+    def references(condition: Condition) -> list[Condition]:
+        if len(baselines) == 1:
+            return baselines
+        own = [
+            baseline for baseline in baselines if baseline.method == condition.settings["method"] != condition.method
+        ]
+        bases = [baseline for baseline in own if is_base_of(baseline, condition)]  # of an add-on
+        return bases + nearest(condition, [baseline for baseline in baselines if baseline not in own])
 
     return [
         (condition, baseline)
         for condition in section.finished
         if condition not in baselines
-        for baseline in baselines
-        if len(baselines) == 1 or fits(condition, baseline)
+        for baseline in references(condition)
     ]

@@ -48,9 +48,10 @@ class Section:
             factors[method] = [key for key in keys if key != "lambda" or swept]
         return factors
 
-    def families(self, key: str) -> list[list[Condition]]:
-        """Finished conditions that differ in this one setting alone, each family in the order of its levels."""
-        varied = (condition for condition in self.finished if key in self.factors[condition.method])
+    def families(self, key: str, *, unfinished: bool = False) -> list[list[Condition]]:
+        """Conditions that differ in this one setting alone, each family in the order of its levels."""
+        conditions = self.conditions if unfinished else self.finished
+        varied = (condition for condition in conditions if key in self.factors[condition.method])
 
         def others(condition: Condition) -> tuple[str | None, ...]:
             return condition.method, *(
@@ -136,7 +137,10 @@ def check_words(sections: list[Section], options: Options) -> None:
                 f"--baseline {options.baseline} matches only runs of other code. Add --older to use them."
             )
         examples = "; ".join(condition.label for condition in finished[:8])
-        raise SettingError(f"--baseline {options.baseline} matches no finished condition. Some labels: {examples}.")
+        among = "" if options.only is None else f" among those that --only {options.only} keeps"
+        raise SettingError(
+            f"--baseline {options.baseline} matches no finished condition{among}. Some labels: {examples}."
+        )
 
 
 def data_notes(data: str, by_data: dict[str, list[Record]]) -> Iterator[str]:

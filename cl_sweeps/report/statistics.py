@@ -11,7 +11,7 @@ from cl_sweeps.store.result import ROUNDING
 ALPHA = 0.05
 
 
-@dataclass
+@dataclass(eq=False)
 class Difference:
     seeds: int
     mean: float | None = None
@@ -47,13 +47,18 @@ def paired(first: Mapping[int, float], second: Mapping[int, float]) -> Differenc
 
 
 def compare(pairs: Sequence[tuple[Mapping[int, float], Mapping[int, float]]]) -> list[Difference]:
-    """Test each pair, and adjust the p-values together (Benjamini-Hochberg)."""
-    differences = [paired(*pair) for pair in pairs]
-    if tested := [difference for difference in differences if difference.p is not None]:
+    """Test each pair, and adjust the p-values together (Benjamini-Hochberg).
+
+    Pairs with the same scores are one test. Otherwise a switched-off add-on would repeat its base's tests, and move
+    every adjusted p.
+    """
+    keys = [frozenset((seed, one[seed], other[seed]) for seed in one if seed in other) for one, other in pairs]
+    distinct = {key: paired(*pair) for key, pair in zip(keys, pairs, strict=True)}
+    if tested := [difference for difference in distinct.values() if difference.p is not None]:
         adjusted = np.atleast_1d(stats.false_discovery_control([difference.p for difference in tested]))
         for difference, value in zip(tested, adjusted.tolist(), strict=True):
             difference.adjusted = value
-    return differences
+    return [distinct[key] for key in keys]
 
 
 def power_note(seeds: int) -> str:

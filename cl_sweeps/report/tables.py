@@ -7,7 +7,7 @@ from cl_sweeps.report import statistics
 from cl_sweeps.report.conditions import Condition, deciding_score, group_by, shared_label
 from cl_sweeps.report.formats import Link, Numbers, Row, Table, number, spread, written
 from cl_sweeps.report.options import Options
-from cl_sweeps.report.pairs import Pair, baseline_pairs, default_pairs
+from cl_sweeps.report.pairs import Pair, baseline_pairs, default_pairs, unlabelled_differences
 from cl_sweeps.report.records import Record
 from cl_sweeps.report.sections import Section
 from cl_sweeps.store.labels import assignment
@@ -16,6 +16,7 @@ from cl_sweeps.store.summary import device_of, readouts_differ, seeds_differ_in,
 
 NLL = Score("NLL", ("nll",))
 MAX_LISTED_SEEDS = 6
+ON_TEST = "test (exploratory)"
 
 
 def link(condition: Condition) -> Link:
@@ -38,8 +39,8 @@ def listed(seeds: list[int]) -> str:
     return ", ".join(map(str, seeds)) if len(seeds) <= MAX_LISTED_SEEDS else f"{len(seeds)} seeds"
 
 
-def missing_seeds(condition: Condition, seeds: set[int]) -> str:
-    """Its seeds that have no result, among them those that only other conditions were run with."""
+def missing_seeds(condition: Condition, seeds: Iterable[int] = ()) -> str:
+    """Its seeds that have no result, and those of `seeds` that it was not run with."""
     states = dict.fromkeys(seeds, "not run") | {record.seed: record.status for record in condition.records}
     groups = group_by(sorted(seed for seed, state in states.items() if state != "done"), states.__getitem__)
     return "; ".join(f"{state}: {listed(found)}" for state, found in groups.items())
@@ -70,6 +71,7 @@ class Tables:
         "comparisons",
         "balanced_comparisons",
         "ece_comparisons",
+        "not_compared",
         "best_lambda",
         "readouts",
         "gradients",
@@ -83,6 +85,7 @@ class Tables:
         self.options = options
         self.pairs = default_pairs(section) if options.baseline is None else baseline_pairs(section, options.baseline)
         self.scores = shown_scores(section.results)
+        self.accuracies = accuracies(section.results)
         self.name_readouts = readouts_differ(section.results)
         self.over_seeds = f"mean ± {options.deviation} over seeds"
         self.probes = {condition: list(map(probe_means, condition.done)) for condition in section.finished}
@@ -138,16 +141,23 @@ class Tables:
                 **difference_cells(difference),
                 "readout": self.readout(one),
                 "against readout": self.readout(other),
+                "settings differ in": unlabelled_differences(one, other),
+                "seeds missing": missing_seeds(one),
+                "against seeds missing": missing_seeds(other),
                 "runs differ in": sides_differ_in(one.circumstances, other.circumstances),
             }
             for (one, other), difference in zip(pairs, found, strict=True)
         ]
         caption = f"Gap in {words}, in points, over the n seeds that both have."
-        if tests := sum(difference.p is not None for difference in found):
+        if tests := sum(difference.p is not None for difference in set(found)):
             caption += (
                 f" Paired t-tests, with p adjusted over the {tests} in this table (Benjamini-Hochberg). "
                 "The intervals are not adjusted."
             )
+            if tests < sum(difference.p is not None for difference in found):
+                caption += " Rows with the same scores count as one test."
+        if any(record.status == "failed" for pair in pairs for side in pair for record in side.records):
+            caption += " A gap leaves out the seeds that failed, which flatters the side that they failed on."
         if any(one.settings["addon"] != "none" for one, _ in pairs):
             caption += " In a row with an add-on, lambda is the add-on's weight, and the method keeps its own."
         return self.table(name, f"Paired comparisons of {words}", rows, caption)
@@ -170,34 +180,52 @@ class Tables:
     def ece_comparisons(self) -> Table:
         return self.compared("ece_comparisons", ECE, "ECE", self.pairs)
 
+    def not_compared(self) -> Table:
+        finished, baseline = self.section.finished, self.options.baseline
+        paired = {condition for pair in self.pairs for condition in pair}
+        rows: list[Row] = [
+            {"condition": link(condition), "n": len(condition.done)}
+            for condition in finished
+            if len(finished) > 1 and condition not in paired and not (baseline and condition.matches(baseline))
+        ]
+        caption = (
+            "These are in no comparison, since no reference was run with their settings. "
+            "Run one, or give --baseline the label of a single condition."
+        )
+        return self.table("not_compared", "Not compared", rows, caption)
+
     def best_lambda(self) -> Table:
-        rows: list[Row] = []
-        shown = accuracies(self.section.results)
-        for family in self.section.families("lambda"):
-            basis = deciding_score(family)
-            scores = {member: member.scores(basis) for member in family}
-            if not (seeds := set.intersection(*map(set, scores.values()))):
-                continue
-            best = max(family, key=lambda member: fmean(scores[member][seed] for seed in seeds))
-            on_validation = basis == VALIDATION or self.section.split == "validation"
-            rows.append(
-                {
-                    "condition": Link(shared_label(family), best.id),
-                    "tried": ", ".join(member.shown["lambda"] for member in family),
-                    "best lambda": Numbers(best.shown["lambda"], {"": best.settings["lambda"]}),
-                    "n": len(seeds),
-                    **{
-                        score.title: self.spread(value for seed, value in best.scores(score).items() if seed in seeds)
-                        for score in shown
-                    },
-                    "chosen on": "validation" if on_validation else "test (exploratory)",
-                    "readout": self.readout(best),
-                }
-            )
+        families = self.section.families("lambda", unfinished=True)
+        rows = [self.best_of(family) for family in families if any(member.done for member in family)]
         caption = "The λ with the highest mean accuracy over the seeds that all of them have."
-        if any(row["chosen on"] != "validation" for row in rows):
+        if any(row["chosen on"] == ON_TEST for row in rows):
             caption += " A choice read off test accuracy flatters that accuracy; run with validation=0.1 to avoid it."
         return self.table("best_lambda", "Best λ", rows, caption)
+
+    def best_of(self, family: list[Condition]) -> Row:
+        finished = [member for member in family if member.done]
+        basis = deciding_score(finished)
+        scores = {member: member.scores(basis) for member in finished}
+        seeds = set.intersection(*map(set, scores.values()))
+        best, chosen, chosen_on = finished[0], None, "no seed in common"
+        if seeds:
+            best = max(finished, key=lambda member: fmean(scores[member][seed] for seed in seeds))
+            chosen = Numbers(best.shown["lambda"], {"": best.settings["lambda"]})
+            chosen_on = "validation" if basis == VALIDATION or self.section.split == "validation" else ON_TEST
+        missing = {member.shown["lambda"]: missing_seeds(member) for member in family}
+        return {
+            "condition": Link(shared_label(family), best.id),
+            "tried": ", ".join(member.shown["lambda"] for member in family),
+            "best lambda": chosen,
+            "n": len(seeds),
+            **{
+                score.title: self.spread(value for seed, value in best.scores(score).items() if seed in seeds)
+                for score in self.accuracies
+            },
+            "chosen on": chosen_on,
+            "readout": self.readout(best),
+            "seeds missing": "; ".join(f"lambda={weight} ({seeds})" for weight, seeds in missing.items() if seeds),
+        }
 
     def readouts(self) -> Table:
         rows: list[Row] = [
