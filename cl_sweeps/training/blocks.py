@@ -7,10 +7,10 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor, nn
 
-from cl_sweeps import parts
 from cl_sweeps.errors import TrainingError
 from cl_sweeps.seeds import derive
-from cl_sweeps.settings import Execution, Settings
+from cl_sweeps.settings import Execution
+from cl_sweeps.training.components import has_own_code
 from cl_sweeps.training.cuda.graphs import Graphs
 from cl_sweeps.training.device import others_may_run, runs_alone, seed_generators, seed_torch
 from cl_sweeps.training.diagnostics import PROBE_EVERY
@@ -19,6 +19,8 @@ from cl_sweeps.training.logged import finite_numbers
 from cl_sweeps.training.method import MethodLearner
 from cl_sweeps.training.plan import Plan
 from cl_sweeps.training.row import Row
+from cl_sweeps.training.strategy import Term
+from cl_sweeps.training.untrained import refuse_untrained
 from cl_sweeps.training.update import Update
 
 BLOCK_STEPS = 50
@@ -35,18 +37,13 @@ def uses_graphs(learner: MethodLearner, execution: Execution) -> bool:
     return execution.graphs and learner.device.type == "cuda" and capturable(learner)
 
 
-def has_own_code(settings: Settings) -> bool:
-    specs = settings.backbone, *settings.strategies.values(), *settings.callbacks.values()
-    return any(spec["_target_"] not in parts.shipped() for spec in specs)
-
-
 class BlockRunner(Callback):
     """A Lightning batch is a whole block, or a single step if any hook of Lightning's is to fire at each."""
 
-    def __init__(self, learner: MethodLearner, execution: Execution) -> None:
+    def __init__(self, learner: MethodLearner, execution: Execution, terms: dict[str, Term] | None = None) -> None:
         self.learner = learner
         use_graphs = uses_graphs(learner, execution)
-        self.update = Update(learner, overlap=use_graphs and runs_alone())
+        self.update = Update(learner, terms, overlap=use_graphs and runs_alone())
         self.graphs = Graphs(self.update) if use_graphs else None
         self.queued: list[tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = []
         # Shipped parts draw from torch's generator alone, and seeding the others shows in a small network's time.
@@ -116,6 +113,8 @@ class BlockRunner(Callback):
 
     def check_gradients(self) -> None:
         """After an epoch: a term that has had a value, but never a gradient, is cut off from the weights."""
+        if has_own_code(self.learner.settings):
+            refuse_untrained(self.learner)
         for column, name in enumerate(self.update.terms):
             if name not in self.update.with_gradient and self.update.log[:, column].any():
                 raise TrainingError(

@@ -13,6 +13,7 @@ from cl_sweeps.errors import SettingError
 from cl_sweeps.files import atomic
 from cl_sweeps.training.device import others_may_run
 from cl_sweeps.training.method import MethodLearner
+from cl_sweeps.training.snapshots import TaskStart, load_snapshot, snapshot
 
 FORMAT = 2
 BYTES_PER_SECOND = 10**7  # a few percent of what a disk writes
@@ -54,21 +55,22 @@ def worth_saving_after(learner: MethodLearner) -> float:
     return seconds if seconds >= 1 else 0
 
 
-def save(path: Path, learner: MethodLearner, progress: Progress) -> list[str]:
-    """Write the checkpoint, unless some state cannot be saved. Returns the names of all such state."""
-    loose, lost = learner.loose_state.changes()
+def save(path: Path, learner: MethodLearner, progress: Progress, start: TaskStart | None) -> list[str]:
+    """Write the checkpoint, unless some state cannot be saved. Returns the names of all such state.
+
+    `start` is that of the task under way, and None between tasks.
+    """
+    content, lost = snapshot(learner, None if start is None else start.attributes_after)
+    if start is not None:
+        content["start"] = start.before
+        lost += start.lost()
     if lost:
         return lost
-    content = {
+    content |= {
         "format": FORMAT,
         "progress": vars(progress),
-        "state": learner.state_dict(),
         "optimizers": [optimizer.state_dict()["state"] for optimizer in learner.task_optimizers],
         "groups": [group_options(optimizer) for optimizer in learner.task_optimizers],
-        "loose": loose,
-        "memory": torch.from_numpy(learner.memory.indices),
-        "offered": learner.memory.offered,
-        "train_indices": torch.from_numpy(learner.train_indices),
     }
     save_tensors(path, content)
     return []
@@ -91,7 +93,7 @@ def is_whole(path: Path) -> bool:
         return False
 
 
-def restore(path: Path, learner: MethodLearner) -> Progress:
+def restore(path: Path, learner: MethodLearner) -> tuple[Progress, TaskStart | None]:
     content = torch.load(path, map_location="cpu", weights_only=True)
     if content["format"] > FORMAT:
         raise SettingError(
@@ -101,13 +103,14 @@ def restore(path: Path, learner: MethodLearner) -> Progress:
         content = upgraded(content, learner)
     progress = Progress(**content["progress"])
     progress.resumes += 1
-    learner.load_state_dict(content["state"])
-    learner.loose_state.restore(content["loose"])
-    learner.memory.indices[:] = content["memory"].numpy()
-    learner.memory.offered = content["offered"]
-    learner.train_indices = content["train_indices"].numpy()
     learner.task = learner.scenario.tasks[progress.task if progress.epoch else progress.task - 1]
-    learner.make_optimizers()
+    load_snapshot(learner, content.get("start") or content)
+    start = None
+    if progress.epoch:
+        start = TaskStart(learner)
+    else:
+        learner.make_optimizers()
+    load_snapshot(learner, content)  # also undoes whatever those hooks have changed
     for optimizer, state in zip(learner.task_optimizers, content["optimizers"], strict=True):
         groups = optimizer.param_groups
         optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
@@ -115,7 +118,7 @@ def restore(path: Path, learner: MethodLearner) -> Progress:
     for optimizer, options in zip(learner.task_optimizers, content["groups"], strict=False):
         for group, values in zip(optimizer.param_groups, options, strict=False):
             group.update(values)
-    return progress
+    return progress, start
 
 
 def upgraded(content: dict[str, Any], learner: MethodLearner) -> dict[str, Any]:

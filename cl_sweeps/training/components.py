@@ -14,7 +14,7 @@ from cl_sweeps.backbones.whole import WholeNetwork
 from cl_sweeps.data.scenarios.scenario import Scenario
 from cl_sweeps.errors import SettingError
 from cl_sweeps.memory.base import Memory
-from cl_sweeps.parts import path_of
+from cl_sweeps.parts import path_of, shipped
 from cl_sweeps.settings import STRICT, Settings, explain
 
 
@@ -67,6 +67,11 @@ def create(spec: dict[str, Any], setting: str, *, foreign: bool = False, **offer
     except ValidationError as error:
         raise explain(error, prefix=f"{setting}.") from None
     return factory(**{name: value for name, value in checked if name in arguments})
+
+
+def has_own_code(settings: Settings) -> bool:
+    specs = settings.backbone, *settings.strategies.values(), *settings.callbacks.values()
+    return any(spec["_target_"] not in shipped() for spec in specs)
 
 
 def make_network(settings: Settings, shape: tuple[int, ...], classes: int) -> Network:

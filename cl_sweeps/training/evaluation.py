@@ -1,5 +1,6 @@
 """Score held-out images: each once, under every readout."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,10 +39,13 @@ def evaluate(learner: Learner, readouts: dict[str, Readout], split: str) -> Eval
     indices = learner.task.held_out(split)
     with learner.reading_any_image():
         steps = learner.steps_over(indices)
+    unlabelled = copy.copy(learner.bank)  # a readout must predict without the answers, as a loaded model does
+    unlabelled.labels = torch.zeros_like(unlabelled.labels)
     features, parts = [], defaultdict(list)
     with modes_kept(learner), autocast(learner.device, mixed=learner.mixed, enabled=False):
         learner.eval()
         for step in steps:
+            step.bank = unlabelled
             features.append(step.forward().features.clone())
             expected = len(step[f"{STREAM}.index"]), learner.network.classes
             for name, readout in readouts.items():

@@ -23,6 +23,8 @@ from cl_sweeps.training.hooks import START_HOOKS
 from cl_sweeps.training.logged import finite_numbers
 from cl_sweeps.training.loggers import ToHistory, make_logger
 from cl_sweeps.training.method import MethodLearner
+from cl_sweeps.training.snapshots import TaskStart
+from cl_sweeps.training.strategy import Term
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +42,10 @@ warnings.filterwarnings("ignore", message="To copy construct from a tensor", mod
 Listener = Callable[[dict[str, float], float], None]  # a history row, and the share of the run that is done
 
 ONLY_PERMITTED_IMAGES = "only_task_and_memory_images"
+NOT_CONTIGUOUS = (
+    "view() was called on a tensor that is not contiguous. Images and convolutions' weights are stored channels_last: "
+    "use reshape(), or for the weights set learner.network.channels_last = False in extend_network"
+)
 
 
 class TaskLoop(Callback):
@@ -56,12 +62,13 @@ class TaskLoop(Callback):
         self.path = checkpoint_path
         self.listener = listener
         self.progress = checkpoint.Progress()
+        self.start: TaskStart | None = None  # of the task under way
         self.final: dict[str, Evaluation] = {}
         self.logger: Logger | None = None
         self.warned = False
         if self.path is not None and self.path.exists():
             if checkpoint.is_whole(self.path):
-                self.progress = checkpoint.restore(self.path, learner)
+                self.progress, self.start = checkpoint.restore(self.path, learner)
             else:
                 log.warning("%s is damaged, so its run starts again.", self.path)
         self.saved_at = self.clock = time.perf_counter()
@@ -72,6 +79,10 @@ class TaskLoop(Callback):
         try:
             self.run_tasks()
             status = "success"
+        except RuntimeError as error:
+            if self.learner.network.channels_last and str(error).startswith("view size is not compatible"):
+                raise TrainingError(NOT_CONTIGUOUS) from error
+            raise
         finally:
             if self.logger is not None:
                 self.logger.finalize(status)
@@ -80,11 +91,12 @@ class TaskLoop(Callback):
         learner, progress = self.learner, self.progress
         for task in learner.scenario.tasks[progress.task :]:
             learner.task = task
-            if progress.epoch == 0:
+            if self.start is None:
                 learner.begin_task()
-                learner.make_optimizers()
+                self.start = TaskStart(learner)
             if progress.epoch < learner.settings.epochs and learner.steps_per_epoch:
-                self.fit()
+                self.fit(self.start.terms)
+            self.start = None
             learner.end_task()
             learner.refuse_schedulers()
             progress.task, progress.epoch = task.number, 0
@@ -94,9 +106,9 @@ class TaskLoop(Callback):
 
     # One fit
 
-    def fit(self) -> None:
+    def fit(self, terms: dict[str, Term]) -> None:
         learner = self.learner
-        self.runner = BlockRunner(learner, self.execution)
+        self.runner = BlockRunner(learner, self.execution, terms)
         trainer = Trainer(
             strategy=StayOnDevice(learner.device),
             devices=[learner.device.index] if learner.device.type == "cuda" else 1,
@@ -228,7 +240,7 @@ class TaskLoop(Callback):
             return
         self.progress.train_seconds += self.lap()
         self.note_checks(None)
-        if (lost := checkpoint.save(self.path, self.learner, self.progress)) and not self.warned:
+        if (lost := checkpoint.save(self.path, self.learner, self.progress, self.start)) and not self.warned:
             self.warned = True
             log.warning(
                 "%s cannot be checkpointed, so this run would resume from before that changed. "

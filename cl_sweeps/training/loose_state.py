@@ -1,13 +1,10 @@
 """State that `state_dict` does not hold: plain attributes, modes, frozen parameters and callbacks' own state.
 
 Numbers, texts, tensors, arrays, and lists, tuples, sets and dicts of those are saved. Whatever else has changed since
-the run was built is named, so that no checkpoint is written that would resume to another result.
+the run was built is named, so that no checkpoint is written that would resume to another result. On a network's
+layers such values are passed over instead: they are what a pass leaves behind, such as a normalised weight.
 """
 
-import hashlib
-import inspect
-import io
-import pickle
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,11 +15,12 @@ from torch import Tensor, nn
 
 from cl_sweeps.backbones.network import Network
 from cl_sweeps.data.units import unmarked
+from cl_sweeps.training.fingerprints import SCALARS, fingerprint
 from cl_sweeps.training.hooks import overrides
 from cl_sweeps.training.learner import Learner
 
-SCALARS = (type(None), bool, int, float, str)
 CONTAINERS = {"list": list, "tuple": tuple, "set": set}
+DATA = (*SCALARS, *CONTAINERS.values(), dict, Tensor, np.ndarray, np.generic)
 BOOKKEEPING = {*vars(nn.Module()), "log", "log_dict"}
 MEMORY_OWN = {"scenario", "labels", "indices", "offered"}  # the checkpoint has those that change
 
@@ -55,27 +53,6 @@ def unpack(packed: Any, device: torch.device) -> Any:
     return {**CONTAINERS, "dict": dict}[kind](unpack(item, device) for item in content)
 
 
-class Fingerprinter(pickle.Pickler):
-    """Code, and objects whose state is saved elsewhere, count by their identity."""
-
-    known: set[int]
-
-    def persistent_id(self, value: Any) -> int | None:
-        return id(value) if id(value) in self.known or inspect.isroutine(value) or inspect.isclass(value) else None
-
-
-def fingerprint(value: Any, known: set[int]) -> Any:
-    if type(value) in SCALARS:
-        return repr(value)
-    pickler = Fingerprinter(file := io.BytesIO())
-    pickler.known = known
-    try:
-        pickler.dump(value)
-    except (TypeError, RuntimeError, pickle.PicklingError):  # such as an open file
-        return id(value)
-    return hashlib.sha256(file.getbuffer()).digest()
-
-
 def own_modules(module: nn.Module, path: str) -> Iterator[tuple[str, nn.Module]]:
     """A strategy and its layers, but not its copies of the network."""
     if not isinstance(module, Network):
@@ -99,48 +76,69 @@ class LooseState:
         parts = [*learner.modules(), *learner.parameters(), *learner.buffers()]
         self.parts = [*parts, learner.memory, learner.scenario, *learner.scenario.tasks, learner.settings]
         self.known = set(map(id, self.parts))
-        self.built = {path: fingerprint(value, self.known) for path, value in self.attributes()}
+        if hasattr(learner, "bank"):
+            self.known.add(id(learner.bank))
+        self.built = self.fingerprints()
         self.built_structure = self.structure()
 
     def holders(self) -> dict[str, Any]:
         callbacks = {f"callbacks.{name}": one for name, one in self.callbacks.items() if not has_own_state(one)}
         return {"memory": self.learner.memory, **dict(own_modules(self.strategies, "strategy")), **callbacks}
 
+    def layers(self) -> dict[str, nn.Module]:
+        """Those of the network, and of its copies."""
+        holders = self.holders()
+        return {path: layer for path, layer in self.learner.named_modules() if path and path not in holders}
+
     def attributes(self) -> Iterator[tuple[str, Any]]:
-        for path, holder in self.holders().items():
+        layers = self.layers()
+        for path, holder in (self.holders() | layers).items():
             ignored = {*BOOKKEEPING, *getattr(holder, "transient", ()), *(MEMORY_OWN if path == "memory" else ())}
-            yield from ((f"{path}.{name}", value) for name, value in vars(holder).items() if name not in ignored)
+            for name, value in vars(holder).items():
+                if name not in ignored and (path not in layers or isinstance(value, DATA)):
+                    yield f"{path}.{name}", value
+
+    def fingerprints(self) -> dict[str, Any]:
+        return {path: fingerprint(value, self.known) for path, value in self.attributes()}
 
     def structure(self) -> dict[str, Any]:
-        """What only building can make: the shape of each tensor, and the hooks on layers and parameters."""
+        """What only building can make: the shape of each tensor, the kind of each layer, and the hooks on both."""
         found: dict[str, Any] = {}
         for name, tensor in self.learner.state_dict(keep_vars=True).items():
             if isinstance(tensor, Tensor):
                 found[name] = tensor.shape, tensor.dtype, len(tensor._backward_hooks or ())
         for name, layer in self.learner.named_modules():
-            if count := len(layer._forward_hooks) + len(layer._forward_pre_hooks) + len(layer._backward_hooks):
-                found[name] = count
+            hooks = len(layer._forward_hooks) + len(layer._forward_pre_hooks) + len(layer._backward_hooks)
+            found[name] = type(layer), hooks
         return found
 
-    def changes(self) -> tuple[dict[str, Any], list[str]]:
-        """What `restore` needs, and the names of all that has changed and cannot be saved."""
+    def changes(self, since: dict[str, Any] | None = None) -> tuple[dict[str, Any], list[str]]:
+        """What `restore` needs, and the names of all that has changed and cannot be saved.
+
+        `since` are the fingerprints of the state that it will be restored onto, if that is not the one just built.
+        """
         learner, now = self.learner, self.structure()
         lost = [name for name in now | self.built_structure if now.get(name) != self.built_structure.get(name)]
         registered = {tensor.untyped_storage().data_ptr() for tensor in (*learner.parameters(), *learner.buffers())}
+        current = self.fingerprints()
+        unchanged = {path for path, _ in current.items() & (self.built if since is None else since).items()}
         changed = {
-            path: value for path, value in self.attributes() if fingerprint(value, self.known) != self.built.get(path)
+            path: value
+            for path, value in self.attributes()
+            if path not in unchanged or current[path] != self.built.get(path)
         }
         for name, callback in self.callbacks.items():
             if has_own_state(callback):
                 changed[f"callbacks.{name}"] = callback.state_dict()
-        values = {}
+        values, layers = {}, self.layers()
         for path, value in changed.items():
             try:
                 values[path] = pack(value, registered - {0}, learner.device)
             except TypeError:
-                lost.append(path)
+                if path.rpartition(".")[0] not in layers:
+                    lost.append(path)
         content = {
-            "values": values,
+            "values": {path: value for path, value in values.items() if path not in unchanged},
             "evaluating": [name for name, layer in learner.named_modules() if not layer.training],
             "frozen": [name for name, parameter in learner.named_parameters() if not parameter.requires_grad],
         }
@@ -155,7 +153,7 @@ class LooseState:
             parameter.requires_grad_(name not in frozen)
 
     def restore_values(self, values: dict[str, Any]) -> None:
-        holders = self.holders()
+        holders = self.holders() | self.layers()
         for path, packed in values.items():
             value = unpack(packed, self.learner.device)
             holder, _, name = path.rpartition(".")

@@ -22,7 +22,7 @@ from cl_sweeps.training.hooks import overrides, verify_hooks
 from cl_sweeps.training.learner import Learner
 from cl_sweeps.training.loose_state import LooseState
 from cl_sweeps.training.needs import verify_needs
-from cl_sweeps.training.optimizers import final_rate, make_optimizer
+from cl_sweeps.training.optimizers import final_rate, make_optimizer, parameters_of
 from cl_sweeps.training.plan import Plan
 from cl_sweeps.training.retrieval import Retrieval
 from cl_sweeps.training.strategy import Strategy
@@ -47,6 +47,15 @@ class MethodLearner(Learner):
                 self.verify()
             self.call("extend_network")
             self.call("build")
+            self.refuse_lazy_layers()
+
+    def refuse_lazy_layers(self) -> None:
+        for name, tensor in self.strategy.state_dict(keep_vars=True).items():
+            if nn.parameter.is_lazy(tensor):
+                raise SettingError(
+                    f"strategies.{name} belongs to a lazy layer, but build() must give it its size. "
+                    "learner.network.features is the number of features."
+                )
 
     def make_strategy(self, name: str, spec: dict[str, Any]) -> Strategy:
         self.seed("create", name)
@@ -116,7 +125,7 @@ class MethodLearner(Learner):
 
     def make_optimizers(self) -> None:
         own = [optimizer for strategy in self.strategies for optimizer in self.own_optimizers(strategy)]
-        taken = {parameter for optimizer in own for group in optimizer.param_groups for parameter in group["params"]}
+        taken = {parameter for optimizer in own for parameter in parameters_of(optimizer)}
         if self.optimizer is None or self.settings.optimizer.restart:
             live = set(self.network.parameters())  # one that is frozen now may be thawed later
             parameters = [one for one in self.parameters() if (one.requires_grad or one in live) and one not in taken]

@@ -31,6 +31,13 @@ def make_optimizer(parameters: Iterable[Tensor], settings: Settings, lr: Tensor)
     return optimizer
 
 
+def parameters_of(optimizer: Optimizer) -> list[Tensor]:
+    """The parameters that it updates, also if it has been given views of them."""
+    if optimizer in _views:
+        return [parameter for parameter, _, _ in _views[optimizer]]
+    return [parameter for group in optimizer.param_groups for parameter in group["params"]]
+
+
 def hand_over_gradients(optimizer: Optimizer, *_: object) -> None:
     for parameter, order, view in _views[optimizer]:
         view.grad = None if parameter.grad is None else parameter.grad.permute(order).contiguous()

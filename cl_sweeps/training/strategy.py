@@ -49,6 +49,8 @@ class Strategy(nn.Module, Callback):
                 f"{type(self).__name__} keeps the learner as self.{name}. Keep only what it needs of it."
             )
         super().__setattr__(name, value)
+        if hasattr(type(self), name) and name in vars(self).get("_modules", ()):
+            vars(self)[name] = value  # or a default in the class, such as `teacher = None`, would hide the submodule
 
     @property
     def state_key(self) -> str:
@@ -72,7 +74,7 @@ class Strategy(nn.Module, Callback):
         return []
 
     def terms(self, learner: Learner) -> dict[str, Term]:
-        """This task's loss terms. Must not change any state."""
+        """This task's loss terms. It is also called before launch, when there are no images."""
         return {}
 
     def begin_epoch(self, learner: Learner) -> None:

@@ -51,10 +51,10 @@ def collect_terms(learner: MethodLearner) -> dict[str, Term]:
 class Update:
     """The current task's step. It leaves each term's weighted value in `log`, and never waits for the device."""
 
-    def __init__(self, learner: MethodLearner, *, overlap: bool = False) -> None:
+    def __init__(self, learner: MethodLearner, terms: dict[str, Term] | None = None, *, overlap: bool = False) -> None:
         """`overlap` gives each term a CUDA stream, if all of them allow it."""
         self.learner = learner
-        self.terms = collect_terms(learner)
+        self.terms = collect_terms(learner) if terms is None else terms
         overlap = overlap and len(self.terms) > 1 and all(term.concurrent for term in self.terms.values())
         self.streams = side_streams(learner.device) if overlap else []
         self.log = torch.zeros(learner.steps_per_epoch, len(self.terms), device=learner.lr.device)
