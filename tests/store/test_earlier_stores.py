@@ -5,29 +5,47 @@ import shutil
 import numpy as np
 import pytest
 from commands import ROOT
+from helpers import train
 
 import cl_sweeps
 from cl_sweeps import report
+from cl_sweeps.data.sources import QUICK
 from cl_sweeps.report.records import Reader
-from cl_sweeps.store.layout import Store
+from cl_sweeps.store.layout import FORMAT, Store
 
 
-@pytest.fixture(params=[1])
+@pytest.fixture(params=[*(f"format{number}" for number in range(1, FORMAT + 1)), "format1_to_adopt"])
 def store(request, tmp_path):
-    """One run on the images of the `tiny` fixture."""
-    return Store(shutil.copytree(ROOT / f"tests/stores/format{request.param}", tmp_path / "store"))
+    """Each has a finished run of ICF. That of format1 is on the `tiny` fixture's images, and the others on quick."""
+    return Store(shutil.copytree(ROOT / "tests/stores" / request.param, tmp_path / request.param))
+
+
+def icf_run(store):
+    (run,) = (run for run in store.runs() if run.name.startswith("icf"))
+    return run
 
 
 def test_its_report_is_whole(store):
-    (run,) = store.runs()
     assert not Reader(store).problems
     folder = report.write(store.root).parent / "quick"
-    assert f"| 1 | {run.result()['final_accuracy']:.1f} |" in (folder / "results.md").read_text(encoding="utf-8")
+    accuracy = icf_run(store).read("result")["final_accuracy"]
+    assert f"| 1 | {accuracy:.1f} |" in (folder / "results.md").read_text(encoding="utf-8")
     assert {"objective.png", "gradients.md", "diagnostics.md"} <= {path.name for path in folder.iterdir()}
 
 
 def test_its_model_gives_the_logits_that_it_stored(store, tiny):
-    (run,) = store.runs()
-    with np.load(tiny[0].removeprefix("data.path=")) as data, np.load(run.logits) as stored:
+    run = icf_run(store)
+    images = tiny[0].removeprefix("data.path=") if store.root.name == "format1" else QUICK
+    with np.load(images) as data, np.load(run.logits) as stored:
         logits = cl_sweeps.load(run.folder).logits(data["x_test"])
         np.testing.assert_allclose(logits, stored["logits"], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["format1_to_adopt", "format2"])
+def test_its_checkpoint_resumes_to_the_unbroken_result(name, tmp_path):
+    (run,) = (run for run in Store(ROOT / "tests/stores" / name).runs() if run.checkpoint.exists())
+    settings = run.read("run")["overrides"]
+    resumed = train(*settings, checkpoint=shutil.copy(run.checkpoint, tmp_path / "checkpoint.pt"))
+    assert resumed.progress.resumes == 1
+    logits = [loop.final["test"].logits["linear"] for loop in (resumed, train(*settings))]
+    np.testing.assert_allclose(*logits, atol=1e-3)  # its start was trained on another processor
