@@ -1,6 +1,7 @@
 """Submit each run as a job of its own through submitit, and follow it until it has left the queue."""
 
 import os
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,6 +20,8 @@ from cl_sweeps.sweep.launch.worker import Worker
 
 POLL_SECONDS = 1.0
 COMMON = ("timeout_min", "cpus_per_task", "gpus_per_node", "mem_gb", "name", "stderr_to_stdout", "tasks_per_node")
+# Python's exceptions and Slurm's errors, but not srun's bare report of an exit code.
+CAUSE = re.compile(r"^[\w.]*(Error|Exception)\b|^slurmstepd.*: error|^srun: (fatal|error: (?!.*exit code))")
 
 
 class Task(submitit.helpers.Checkpointable):
@@ -82,7 +85,7 @@ class Cluster(Launcher):
                 if own := self.submitted.get(job.name):
                     self.store.run(job.name).give_up(
                         f"job {own.job_id} ended without a result: it was cancelled, crashed, or ran out of memory "
-                        f"or time. Its logs are in {own.paths.folder}"
+                        f"or time{last_words(own)}. Its logs are in {own.paths.folder}"
                     )
             self.submit([job for job in absent if job.name not in self.submitted])
         next_look = time.monotonic() + self.queue_seconds
@@ -119,3 +122,12 @@ class Cluster(Launcher):
             job.cancel()
         for job in jobs:
             job.wait()
+
+
+def last_words(job: submitit.Job[Any]) -> str:
+    """The last line of its log that gives a cause, in brackets."""
+    with suppress(OSError):
+        for line in reversed(job.paths.stderr.read_text(errors="replace").splitlines()):
+            if CAUSE.search(line):
+                return f" ({line.strip()[:300]})"
+    return ""

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from cl_sweeps.errors import SettingError
@@ -16,6 +18,19 @@ RESOURCE_LISTS = ("gres", "tres_per_task")
 
 # Extra options that would break the submission, or the following of jobs.
 RESERVED = ("array", "error", "output", "parsable", "quiet", "signal", "test_only", "wait", "wrap")
+
+# sbatch lets SBATCH_<OPTION> overrule a script. These options' variables have other names.
+VARIABLES = {
+    "timeout_min": "TIMELIMIT",
+    "time": "TIMELIMIT",
+    "mem_gb": "MEM_PER_NODE",
+    "mem": "MEM_PER_NODE",
+    "name": "JOB_NAME",
+    "array": "ARRAY_INX",
+    "cluster": "CLUSTERS",
+}
+# What an allocation says of its own resources. A job that is submitted from it would take that as its own request.
+OF_AN_ALLOCATION = re.compile(r"SLURM_(MEM_|CPU_BIND|CPUS_PER_|NTASKS|NPROCS|GPU|TRES_|EXPORT_ENV)")
 
 
 class JobRequest:
@@ -67,5 +82,24 @@ class JobRequest:
 
     @property
     def clusters(self) -> str | None:
-        """What squeue needs as --clusters to see the jobs. To sbatch, the environment overrules the script."""
-        return os.environ.get("SBATCH_CLUSTERS") or self.extra.get("clusters") or self.extra.get("cluster")
+        """What squeue needs as --clusters to see the jobs."""
+        return self.extra.get("clusters") or self.extra.get("cluster") or os.environ.get("SBATCH_CLUSTERS")
+
+    @property
+    def srun_arguments(self) -> list[str]:
+        """srun does not always take over the job's environment, nor since Slurm 22.05 its CPUs."""
+        cpus = [f"--cpus-per-task={count}" for _, count in self.given(("cpus_per_task",))]
+        return ["--export=ALL", *cpus, *self.values.get("srun_args", ())]
+
+    @contextmanager
+    def environment(self) -> Iterator[None]:
+        """Hide from sbatch the variables that would overrule the command, or keep its environment from the jobs."""
+        decided = (*self.typed, *self.extra, *RESERVED, "export")
+        rivals = {f"SBATCH_{VARIABLES.get(name, name.upper())}" for name in decided}
+        hidden = {
+            name: os.environ.pop(name) for name in list(os.environ) if name in rivals or OF_AN_ALLOCATION.match(name)
+        }
+        try:
+            yield
+        finally:
+            os.environ.update(hidden)

@@ -1,6 +1,7 @@
 """Slurm as the cluster: job arrays within the site's limits, followed with squeue."""
 
 import io
+import logging
 import os
 import re
 import shutil
@@ -9,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError
@@ -19,7 +20,16 @@ from cl_sweeps.store.job import Job
 from cl_sweeps.sweep.launch.cluster import COMMON, Cluster
 from cl_sweeps.sweep.launch.sbatch import JobRequest
 
+log = logging.getLogger(__name__)
+
 ARRAY_SIZE = 1000  # Slurm's default MaxArraySize is 1001
+# Those of squeue's reasons for waiting that do not pass as other jobs end.
+STUCK = re.compile(r"^Partition|^Invalid|PerJob|[Hh]eld|NotAllowed|BadConstraints|NeverSatisfied|ReqNodeNotAvail")
+
+
+class Queued(NamedTuple):
+    cluster: str | None
+    reason: str  # why the job waits
 
 
 class Slurm(Cluster):
@@ -34,7 +44,8 @@ class Slurm(Cluster):
 
     def read_options(self) -> None:
         self.threads = self.request.threads
-        self.queue: dict[str, str | None] | None = None  # the user's jobs at the last look, each with its cluster
+        self.queue: dict[str, Queued] | None = None  # the user's jobs at the last look
+        self.reasons_told: set[str] = set()
         self.full_at: int | None = None  # how many of them were queued when the site took no more
         if self.sweep.workers:
             if "array_parallelism" in self.options.typed:
@@ -55,7 +66,10 @@ class Slurm(Cluster):
             self.executor = self.make_executor()
 
     def make_executor(self) -> submitit.Executor:
-        values: dict[str, Any] = self.request.values | {"additional_parameters": self.request.extra}
+        values: dict[str, Any] = self.request.values | {
+            "additional_parameters": self.request.extra,
+            "srun_args": self.request.srun_arguments,
+        }
         executor = submitit.AutoExecutor(
             values.pop("submitit_folder"), cluster="slurm", slurm_max_num_timeout=values.pop("max_num_timeout", 0)
         )
@@ -74,14 +88,28 @@ class Slurm(Cluster):
         records = {job.name: self.store.run(job.name).peek("slurm") for job in jobs}
         clusters = {self.request.clusters, *(record.get("clusters") for record in records.values() if record)}
         try:
-            self.queue = {job: cluster for names in clusters for job, cluster in squeue(names).items()}
+            self.queue = {job: entry for names in clusters for job, entry in squeue(names).items()}
         except subprocess.CalledProcessError as error:
             if self.queue is not None:  # it has answered before, so ask again later
                 return set(records)
             raise SettingError(
                 f"squeue fails ({one_line(error.stderr)}), so it is not known which runs are queued. Try again later."
             ) from None
-        return {name for name, record in records.items() if record.get("id") in self.queue}
+        ids = {name: record["id"] for name, record in records.items() if record.get("id") in self.queue}
+        for job_id in ids.values():
+            self.tell_if_stuck(job_id, self.queue[job_id].reason)
+        return set(ids)
+
+    def tell_if_stuck(self, job_id: str, reason: str) -> None:
+        """Slurm accepts jobs that it cannot start, such as those above their partition's time limit."""
+        if STUCK.search(reason) and reason not in self.reasons_told:
+            self.reasons_told.add(reason)
+            log.warning(
+                "Slurm cannot start job %s (%s). Unless the site changes that, cancel the jobs and change the "
+                "hydra.launcher settings.",
+                job_id,
+                reason,
+            )
 
     def submit(self, jobs: list[Job]) -> None:
         """A site limits the size of an array and a user's queued jobs. Halve an array until it is taken."""
@@ -103,7 +131,7 @@ class Slurm(Cluster):
     def submit_array(self, jobs: list[Job]) -> str | None:
         """Returns what sbatch said, if it refused."""
         try:
-            with redirect_stderr(io.StringIO()):  # submitit prints the refusal as well as raising it
+            with self.request.environment(), redirect_stderr(io.StringIO()):  # submitit prints a refusal too
                 self.hand_over(self.executor, jobs)
         except (FailedJobError, FailedSubmissionError) as error:
             return one_line(str(error))
@@ -119,7 +147,7 @@ class Slurm(Cluster):
         homes = {job.job_id: clusters for job in jobs}
         if several:
             with suppress(subprocess.CalledProcessError):
-                homes = {job: cluster for job, cluster in squeue(clusters).items() if job in homes}
+                homes = {job: entry.cluster for job, entry in squeue(clusters).items() if job in homes}
         for cluster in set(homes.values()):
             slurm_command(["scancel", "--quiet", *(job for job in homes if homes[job] == cluster)], cluster)
 
@@ -132,16 +160,17 @@ def slurm_command(command: list[str], clusters: str | None) -> subprocess.Comple
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
-def squeue(clusters: str | None) -> dict[str, str | None]:
-    """The user's waiting and running jobs, each with its cluster. submitit would ask sacct, which lags behind."""
-    answer = slurm_command(["squeue", "--me", "--all", "--array", "--format=%i"], clusters)
+def squeue(clusters: str | None) -> dict[str, Queued]:
+    """The user's waiting and running jobs, by id. submitit would ask sacct, which lags behind."""
+    answer = slurm_command(["squeue", "--me", "--all", "--array", "--format=%i %r"], clusters)
     answer.check_returncode()
     jobs, cluster = {}, None
     for line in map(str.strip, answer.stdout.splitlines()):
         if line.startswith("CLUSTER:"):
             cluster = line.split()[1]
         elif line[:1].isdigit():
-            jobs[line] = cluster
+            job, _, reason = line.partition(" ")
+            jobs[job] = Queued(cluster, reason)
     return jobs
 
 

@@ -19,6 +19,15 @@ def queue(cluster="*"):
 
 def sbatch(script):
     options = dict(re.findall(r"^#SBATCH --([\w-]+)=?(.*)", Path(script).read_text(), flags=re.MULTILINE))
+    for variable, option in {
+        "SBATCH_PARTITION": "partition",
+        "SBATCH_TIMELIMIT": "time",
+        "SBATCH_EXPORT": "export",
+    }.items():
+        if variable in os.environ:
+            options[option] = os.environ[variable]
+    options["inherited"] = sorted(name for name in os.environ if name.startswith("SLURM_"))
+    options["srun"] = re.search(r"^srun .*", Path(script).read_text(), flags=re.MULTILINE)[0].split()
     limits = json.loads((SITE / "limits.json").read_text())
     size = int(re.match(r"0-(\d+)", options["array"])[1]) + 1 if "array" in options else 1
     for rivals in ({"mem", "mem-per-cpu", "mem-per-gpu"}, {"cpus-per-task", "cpus-per-gpu"}):
@@ -35,7 +44,7 @@ def sbatch(script):
     cluster = options.get("clusters", "home").split(",")[-1]
     (SITE / "queue" / cluster).mkdir(parents=True, exist_ok=True)
     for job in [f"{number}_{task}" for task in range(size)] if "array" in options else [str(number)]:
-        (SITE / "queue" / cluster / job).touch()
+        (SITE / "queue" / cluster / job).write_text(limits.get("reason", "Priority"))
     print(f"Submitted batch job {number}" + (f" on cluster {cluster}" if "clusters" in options else ""))
 
 
@@ -47,7 +56,8 @@ def squeue(*arguments):
     for cluster in named_clusters(arguments) or ["home"]:
         if named_clusters(arguments):
             print(f"CLUSTER: {cluster}")
-        print("JOBID", *(job.name for job in queue(cluster) if "SQUEUE_PARTITION" not in os.environ), sep="\n")
+        jobs = [] if "SQUEUE_PARTITION" in os.environ else queue(cluster)
+        print("JOBID REASON", *(f"{job.name} {job.read_text()}" for job in jobs), sep="\n")
 
 
 def scancel(*arguments):

@@ -163,3 +163,48 @@ def test_a_job_that_leaves_the_queue_early_fails_its_run(site, capsys):
     site.on_sleep = lambda: [job.unlink() for job in site.queue()]
     assert site.sweep() == 1
     assert "job 100 ended without a result" in capsys.readouterr().out
+
+
+def test_a_job_that_dies_before_it_trains_shows_the_cause(site, capsys):
+    def die():
+        (site.store / ".submitit/100").mkdir(exist_ok=True)
+        errors = (
+            "ImportError: no torch\nW&B failed during logging\nsrun: error: node1: task 0: Exited with exit code 1\n"
+        )
+        (site.store / ".submitit/100/100_0_log.err").write_text(errors)
+        site.queue()[0].unlink()
+
+    site.on_sleep = die
+    assert site.sweep() == 1
+    assert "(ImportError: no torch)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("reason", "told"), [("PartitionTimeLimit", 1), ("launch failed requeued held", 1), ("Priority", 0)]
+)
+def test_jobs_that_cannot_start_are_named_once(site, caplog, reason, told):
+    site.limit(reason=reason)
+    site.on_sleep = lambda: site.sleeps < 3 or site.press_ctrl_c()
+    assert site.sweep("seed=1,2") == 130
+    assert caplog.text.count(f"({reason})") == told
+
+
+def test_typed_options_overrule_sbatchs_variables_and_those_overrule_the_preset(site, monkeypatch):
+    monkeypatch.setenv("SBATCH_PARTITION", "standing")
+    monkeypatch.setenv("SBATCH_TIMELIMIT", "30")
+    site.on_sleep = site.press_ctrl_c
+    assert site.sweep("hydra.launcher.partition=typed") == site.sweep("hydra.launcher.timeout_min=9") == 130
+    assert [(job["partition"], job["time"]) for job in site.accepted()] == [("typed", "30"), ("standing", "9")]
+
+
+def test_jobs_get_the_commands_environment_but_not_its_allocation(site, monkeypatch):
+    allocation = {"SLURM_MEM_PER_CPU": "500", "SLURM_CPU_BIND": "mask_cpu:0xF0", "SLURM_NTASKS": "2"}
+    for name, value in (allocation | {"SBATCH_EXPORT": "NONE", "SLURM_CONF": "site.conf"}).items():
+        monkeypatch.setenv(name, value)
+    site.on_sleep = site.press_ctrl_c
+    assert site.sweep() == 130
+    (job,) = site.accepted()
+    assert "export" not in job and "SLURM_CONF" in job["inherited"]
+    assert not allocation.keys() & set(job["inherited"])
+    assert {"--export=ALL", "--cpus-per-task=4"} <= set(job["srun"])
+    assert allocation.items() <= os.environ.items()
