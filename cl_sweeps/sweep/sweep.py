@@ -1,5 +1,6 @@
 """One command, from its overrides to its closing table."""
 
+import errno
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -24,7 +25,7 @@ from cl_sweeps.sweep.launch.options import LauncherOptions
 from cl_sweeps.sweep.launch.signals import stopping_on_signals
 from cl_sweeps.sweep.launch.worker import Worker
 from cl_sweeps.tracking.destination import settle
-from cl_sweeps.tracking.tracker import Mirror, Tracker, is_cut_short, sync_command
+from cl_sweeps.tracking.tracker import Mirror, Tracker, is_cut_short, sync_command, withdraw
 
 
 class Sweep:
@@ -63,8 +64,9 @@ class Sweep:
                 finally:
                     self.conclude()
         except OSError as error:
+            remedy = "Free some space, or choose" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Choose"
             raise SettingError(
-                f"store={self.options.store} cannot be used ({error}). Free some space, or choose another folder."
+                f"store={self.options.store} cannot be used ({error}). {remedy} another folder."
             ) from None
         return all(run.finished for run in self.runs)
 
@@ -106,8 +108,10 @@ class Sweep:
 
     def complete(self, todo: list[Job]) -> None:
         if todo:
+            before = self.wandb_ids()
             for job in todo:
                 self.make_ready(job)
+            withdraw(self.store, before - self.wandb_ids())
             with watching({self.store.run(job.name): self.label(job) for job in todo}, self.console):
                 self.launcher.run(todo)
             self.trained = len(todo)
@@ -121,6 +125,9 @@ class Sweep:
         if destination is None:
             return None
         return Mirror.open(self.store, destination, {job.name: self.labels[job.condition] for job in self.jobs})
+
+    def wandb_ids(self) -> set[str]:
+        return {run_id for run in self.runs if (run_id := run.peek("wandb").get("id"))}
 
     def make_ready(self, job: Job) -> None:
         run = self.store.run(job.name)
@@ -153,7 +160,11 @@ class Sweep:
         if unfinished:
             say(f"Not finished: {len(unfinished)} of {len(runs)} runs. Repeat the command to resume or retry them.")
         say(f"Results: {self.store.root / 'runs'}")
-        if self.options.wandb.mode != "disabled" and (command := sync_command(self.store)):
+        if self.options.wandb.mode == "disabled":
+            return
+        if missing := sum(is_cut_short(run) for run in self.runs):
+            say(f"W&B does not have all of {missing} of the finished runs. Repeat the command to write them again.")
+        if command := sync_command(self.store):
             say(f"W&B runs are stored offline. To upload them: {command}")
 
 

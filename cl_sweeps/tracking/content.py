@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
-from pathlib import PureWindowsPath
 from typing import Any
 
 from cl_sweeps.settings import flatten
@@ -12,6 +11,7 @@ from cl_sweeps.store.labels import headline
 from cl_sweeps.store.result import numbers
 
 GROUP_LENGTH = 100  # of a group's readable part: W&B allows 128 characters
+HUB_NAME = re.compile(r"(hf[-_]hub:[\w.-]+|timm)/[\w.-]+")
 
 # For `wandb.Settings`. By default W&B records the host, the script or notebook, git's state, the packages and more.
 NOTHING_OF_THE_MACHINE: dict[str, Any] = {
@@ -29,6 +29,7 @@ NOTHING_OF_THE_MACHINE: dict[str, Any] = {
     "disable_git": True,
     "disable_job_creation": True,
     "label_disable": True,
+    "sagemaker_disable": True,
     "x_disable_stats": True,
     "x_disable_meta": True,
     "x_disable_machine_info": True,
@@ -90,8 +91,7 @@ def label_without_paths(label: str) -> str:
 
 
 def is_path(text: str) -> bool:
-    """Whether it holds a path from the root or the home folder, or names a file. `timm/resnet18` does neither."""
-    if re.search(r"""(?:^|[\s\['"(=:,])(?:~\w*|\.\.?|[A-Za-z]:)?[/\\]""", text):
-        return True
-    looks_like_one = len(PureWindowsPath(text).parts) > 1 or bool(PureWindowsPath(text).suffix)
-    return looks_like_one and os.path.exists(text)  # noqa: PTH110 (Path.exists raises for a long text)
+    """Whether it has a folder in it, which need not exist on this machine, or names a file here."""
+    if "/" in text or "\\" in text:
+        return not HUB_NAME.fullmatch(text)
+    return "." in text and os.path.exists(text)  # noqa: PTH110 (Path.exists raises for a long text)

@@ -2,12 +2,41 @@
 
 import shutil
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from cl_sweeps.tracking import content
 from cl_sweeps.tracking.destination import Destination
+
+AGENT_SETTINGS = {"sweep_id": None, "sweep_param_path": None, "launch": False}  # and their values without an agent
+agent_lock = threading.Lock()
+
+
+@contextmanager
+def apart_from_agents() -> Iterator[None]:
+    """Under `wandb agent` or W&B Launch, `wandb.init` gives every run the agent's one id, project and config.
+
+    It reads that from the process's settings, whatever its arguments say. They are put back for the caller's own run.
+    """
+    from wandb.sdk import wandb_setup
+
+    with agent_lock:
+        process = wandb_setup.singleton()
+        if process.settings.sweep_id or process.settings.launch:
+            before = {name: getattr(process.settings, name) for name in AGENT_SETTINGS}
+            config, process._sweep_config = process._sweep_config, None
+            try:
+                for name, value in AGENT_SETTINGS.items():
+                    setattr(process.settings, name, value)
+                yield
+            finally:
+                process._sweep_config = config
+                for name, value in before.items():
+                    setattr(process.settings, name, value)
+            return
+    yield  # without the lock, so that runs do not wait for each other's start
 
 
 class Session:
@@ -34,24 +63,25 @@ class Session:
         shutil.rmtree(self.scratch, ignore_errors=True)  # what a killed process left; the store has all of it
         self.scratch.mkdir(parents=True, exist_ok=True)
         settings: dict[str, Any] = content.names(job) | destination.settings | content.NOTHING_OF_THE_MACHINE
-        self.run = wandb.init(
-            id=run_id,
-            mode="online" if self.online else "offline",
-            resume="allow" if self.online else None,
-            reinit="create_new",
-            dir=self.scratch,
-            config=content.config(job),
-            settings=wandb.Settings(
-                **settings,
-                silent=True,
-                symlink=False,
-                init_timeout=self.timeout,
-                finish_timeout=self.timeout,
-                finish_timeout_raises=True,
-                stop_fn=self.stop_button.set,  # W&B's own would interrupt the whole process
-                backup_sync_dir_fn=None if self.online else self.copy_record,
-            ),
-        )
+        with apart_from_agents():
+            self.run = wandb.init(
+                id=run_id,
+                mode="online" if self.online else "offline",
+                resume="allow" if self.online else None,
+                reinit="create_new",
+                dir=self.scratch,
+                config=content.config(job),
+                settings=wandb.Settings(
+                    **settings,
+                    silent=True,
+                    symlink=False,
+                    init_timeout=self.timeout,
+                    finish_timeout=self.timeout,
+                    finish_timeout_raises=True,
+                    stop_fn=self.stop_button.set,  # W&B's own would interrupt the whole process
+                    backup_sync_dir_fn=None if self.online else self.copy_record,
+                ),
+            )
         self.next_step = self.run.step if self.online else 0  # the server has the rows before it
         self.run.define_metric("*", step_metric="step")
         for name in ("accuracy", "confidence", "count"):

@@ -7,7 +7,7 @@ Until then the W&B run can be written again from the store.
 import secrets
 import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -54,11 +54,24 @@ def is_cut_short(run: Run) -> bool:
 
 
 def sync_command(store: Store) -> str | None:
-    """What uploads the store's offline runs, if it has any that W&B has not marked as uploaded."""
-    folder = store.root / "wandb"
-    if all(record.with_suffix(".wandb.synced").exists() for record in folder.glob("offline-run-*/*.wandb")):
-        return None
-    return shlex.join(["wandb", "sync", str(folder)])
+    """What uploads the store's offline runs, if any wait for that."""
+    return shlex.join(["wandb", "sync", str(store.root / "wandb")]) if waiting_records(store) else None
+
+
+def waiting_records(store: Store) -> list[Path]:
+    """The offline records that W&B has not marked as uploaded."""
+    records = store.root.glob("wandb/offline-run-*/*.wandb")
+    return [record for record in records if not record.with_suffix(".wandb.synced").exists()]
+
+
+def withdraw(store: Store, ids: Collection[str]) -> None:
+    """Keep replaced runs out of `wandb sync`: their group would count each seed twice."""
+    aside = store.root / "wandb" / "superseded"
+    for record in waiting_records(store):
+        if record.stem.removeprefix("run-") in ids:
+            with tolerated("the withdrawal of a replaced run"):
+                aside.mkdir(exist_ok=True)
+                record.parent.rename(aside / record.parent.name)
 
 
 class Tracker:

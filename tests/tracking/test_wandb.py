@@ -22,7 +22,7 @@ from wandb_mock import login_at, offline_runs, serving
 import cl_sweeps
 from cl_sweeps.cli import main
 from cl_sweeps.settings import Wandb
-from cl_sweeps.tracking import dashboard, session
+from cl_sweeps.tracking import content, dashboard, session
 from cl_sweeps.tracking.destination import settle
 
 pytestmark = pytest.mark.filterwarnings("ignore::pydantic.PydanticDeprecatedSince20")  # in wandb-workspaces
@@ -338,6 +338,51 @@ def test_wandbs_variables_are_obeyed_unless_typed_over(logged_in, two_runs, tmp_
         cl_sweeps.run(*two_runs, "seed=3", "wandb.project=a/b")
 
 
+@pytest.mark.parametrize("variable", [("WANDB_SWEEP_ID", "search"), ("WANDB_LAUNCH", "true")])
+def test_runs_keep_their_own_ids_and_settings_under_an_agent(logged_in, two_runs, tmp_path, monkeypatch, variable):
+    server = logged_in()
+    (parameters := tmp_path / "parameters.yaml").write_text("seed: {value: 7}")
+    monkeypatch.setenv(*variable)
+    monkeypatch.setenv("WANDB_RUN_ID", "trial")
+    monkeypatch.setenv("WANDB_SWEEP_PARAM_PATH", str(parameters))
+    with wandb.init(dir=tmp_path) as own:
+        cl_sweeps.run(*two_runs)
+    assert (own.id, server.runs.pop("trial").config["seed"]) == ("trial", 7)
+    assert_whole(server, tmp_path)
+    assert wandb.setup().settings.sweep_id or wandb.setup().settings.launch
+
+
+def test_a_replaced_run_is_not_uploaded_beside_its_successor(two_runs, tmp_path, capsys):
+    cl_sweeps.run(*two_runs)
+    cl_sweeps.run(*two_runs, "seed=1", "force=true")
+    with serving() as server:
+        sync(capsys.readouterr().out, server)
+    assert_whole(server, tmp_path)
+    assert len(list(tmp_path.glob("wandb/superseded/*/*.wandb"))) == 1
+
+
+def test_an_interrupted_sweep_says_that_a_finished_run_is_missing(two_runs, monkeypatch, capsys):
+    close = session.Session.close
+
+    def interrupted(self, *, failed):
+        close(self, failed=failed)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(session.Session, "close", interrupted)
+    assert main([*two_runs, "-m"]) == 130
+    assert "W&B does not have all of 1 of the finished runs" in capsys.readouterr().out
+    monkeypatch.undo()
+    assert main([*two_runs, "-m"]) == 0
+    assert "does not have" not in capsys.readouterr().out
+
+
+def test_a_path_is_hidden_whether_or_not_it_exists_here():
+    for path in ("ann/teacher.pt", "out/ann", r"ann\teacher.pt", "s3://ann/teacher", "timm/ann/teacher.pt"):
+        assert content.without_paths(path).startswith("path-")
+    names = ["timm/resnet18.a1_in1k", "hf-hub:lab/model", "resnet50.a1_in1k", "mine.Anchor"]
+    assert content.without_paths(names) == names
+
+
 SCRIPT = """
 import socket, sys, types, wandb, cl_sweeps
 socket.gethostname = lambda: "secret-host"
@@ -365,9 +410,9 @@ def test_no_path_user_or_host_is_sent_or_recorded(scene, tmp_path, caller):
     assert len({run.config["strategies/mishap/folder"] for run in server.runs.values()}) == 2
     assert len(server.runs) == 4
     files = [path for path in tmp_path.glob("secret-offline/wandb/offline-run-*/**/*") if path.is_file()]
-    for content in (server.all_bytes, *(path.read_bytes() for path in files)):
+    for sent in (server.all_bytes, *(path.read_bytes() for path in files)):
         for private in ("secret", "tiny.npz", tmp_path.parent, TESTS.parent, sys.prefix, f'"{socket.gethostname()}"'):
-            assert str(private).encode() not in content
+            assert str(private).encode() not in sent
     for run in offline_runs(tmp_path / "secret-offline"):
         assert (run.run.host, run.run.git.commit) == ("", "")
         assert not run.kinds & {"stats", "output_raw", "artifact"}
