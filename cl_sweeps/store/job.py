@@ -48,6 +48,7 @@ class Job:
     pretrained: str | None  # digest of the backbone's pretrained weights
     overrides: list[str]
     import_paths: list[str]  # where the user's own code is
+    threads_fixed: bool = True  # False if the sweep chose the number, which may then follow the free cores
 
     @cached_property
     def condition(self) -> str:

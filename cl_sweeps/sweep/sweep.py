@@ -92,7 +92,8 @@ class Sweep:
         before = {} if self.options.force else notices.started_with(self.store.run(job.name))
         kept = before.get("threads") if before.get("device") == job.execution.device else None
         threads = job.execution.threads or kept or self.launcher.threads
-        return replace(job, execution=job.execution.model_copy(update={"threads": threads}))
+        execution = job.execution.model_copy(update={"threads": threads})
+        return replace(job, execution=execution, threads_fixed=job.execution.threads is not None)
 
     def list_jobs(self, todo: list[Job]) -> None:
         say = self.console.print

@@ -25,7 +25,10 @@ class Destination:
 
 def settle(options: Wandb) -> Destination | None:
     """Decide it once for all workers; None if W&B is disabled. It never prompts, and asks no server."""
-    if options.mode == "disabled" or (options.mode == "auto" and os.environ.get("WANDB_MODE") == "disabled"):
+    # W&B no longer reads WANDB_DISABLED, but whoever sets it wants nothing sent.
+    old_switch = os.environ.get("WANDB_DISABLED", "").lower() in ("1", "true")
+    switched_off = old_switch or os.environ.get("WANDB_MODE") == "disabled"
+    if options.mode == "disabled" or (options.mode == "auto" and switched_off):
         return None
     settings = chosen_settings(options.project, options.entity)
     standing_mode = settings.pop("mode", "auto")

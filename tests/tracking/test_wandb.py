@@ -450,3 +450,8 @@ def test_every_panel_shows_keys_that_runs_log(headline):
         else:
             for key in panel.metrics if kind == "BarPlot" else (panel.x, panel.y):
                 assert key.name in (runs[0].config if type(key).__name__ == "Config" else runs[0].summary), panel
+
+
+def test_the_older_switch_disables_it_too(monkeypatch):
+    monkeypatch.setenv("WANDB_DISABLED", "True")
+    assert settle(Wandb(mode="auto", project=None, entity=None)) is None

@@ -1,8 +1,8 @@
 """Sharing the processor with other programs.
 
 A run's threads wait for each other many times in a step, by spinning. If another process takes the core of one, all
-of them stall, and the run is far slower than with one thread. Rounding depends on the number of threads, so that
-cannot change during a run. A run therefore starts with the cores that are free, and spins less if it loses some later.
+of them stall, and the run is far slower than with one thread. So a run starts with the cores that are free, and follows
+them while it trains. Rounding depends on the number of threads, so a number that the user has set is kept.
 """
 
 import ctypes
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 GLANCE_SECONDS = 0.1
 LOOK_SECONDS = 0.2  # if the glance finds a core busy
-WATCH_SECONDS = 2.0
+WATCH_SECONDS = 1.0
 NOISE = 0.3  # of a core, taken by the system's own housekeeping
 
 
@@ -48,31 +48,51 @@ def free_cores(cores: int) -> int:
     return cores if free_during(GLANCE_SECONDS) >= cores else min(cores, max(1, free_during(LOOK_SECONDS)))
 
 
-@contextmanager
-def giving_way(threads: int) -> Iterator[None]:
-    """While a run trains with that many threads, make them spin less once other processes compete with them."""
-    if threads == 1:
-        yield
-        return
-    ended = threading.Event()
+class Competition:
+    """Watches, from a thread of its own, how many of a run's threads have a CPU to themselves."""
 
-    def watch() -> None:
-        while not ended.is_set():
-            if spare_cpus(lambda: ended.wait(WATCH_SECONDS)) < threads - NOISE and not ended.is_set():
-                log.warning(
-                    "Other processes compete with a run's %d threads. If that lasts, stop the command and repeat it "
-                    "with a lower threads=: the run then goes on faster, with other rounding.",
-                    threads,
-                )
+    def __init__(self, threads: int, *, fixed: bool) -> None:
+        self.most = self.free = self.in_use = threads
+        self.fixed = fixed
+        self.ended = threading.Event()
+
+    def watch(self) -> None:
+        previous, noticed = self.most, False
+        while not self.ended.is_set():
+            spare = spare_cpus(lambda: self.ended.wait(WATCH_SECONDS))
+            free = min(self.most, max(1, int(spare + NOISE)))
+            self.free, previous = max(free, previous), free  # one look is not enough to give a thread up
+            if self.free < self.most and not noticed and not self.ended.is_set():
+                log.warning("Other processes compete with a run's %d threads. %s", self.most, self.advice())
                 spin_less_while_this_thread_lives()
-                ended.wait()
+                noticed = True
 
-    watcher = threading.Thread(target=watch, daemon=True)
+    def advice(self) -> str:
+        if self.fixed:
+            return "If that lasts, stop the command and repeat it with a lower threads=, or with none."
+        return "It uses fewer while they do, which changes its rounding. Set threads= to prevent that."
+
+    def give_way(self) -> None:
+        """Call it between steps, from the thread that trains."""
+        if not self.fixed and self.in_use != self.free:
+            import torch
+
+            self.in_use = self.free
+            torch.set_num_threads(self.in_use)
+
+
+@contextmanager
+def watching_cores(threads: int, *, fixed: bool) -> Iterator[Competition]:
+    competition = Competition(threads, fixed=fixed)
+    if threads == 1:
+        yield competition
+        return
+    watcher = threading.Thread(target=competition.watch, daemon=True)
     watcher.start()
     try:
-        yield
+        yield competition
     finally:
-        ended.set()
+        competition.ended.set()
         watcher.join()
 
 

@@ -23,7 +23,7 @@ from cl_sweeps.store.labels import headline
 from cl_sweeps.store.layout import Run, Store
 from cl_sweeps.store.sources import LIBRARIES
 from cl_sweeps.sweep.launch import process
-from cl_sweeps.sweep.launch.cores import giving_way
+from cl_sweeps.sweep.launch.cores import Competition, watching_cores
 from cl_sweeps.sweep.launch.signals import raise_if_stopped
 from cl_sweeps.tracking.tracker import Mirror, Tracker
 
@@ -118,8 +118,8 @@ class Worker:
             self.prepare(job)
             if self.mirror is not None:
                 tracker = Tracker(self.mirror, run, job.public())
-            with giving_way(job.execution.threads or 1):
-                trial.train(job, run, device, Listener(run, tracker))
+            with watching_cores(job.execution.threads or 1, fixed=job.threads_fixed) as competition:
+                trial.train(job, run, device, Listener(run, tracker, competition))
         except (Exception, SystemExit) as error:
             raise_if_stopped()
             if device != "cpu" and lacks_gpu_memory(error):
@@ -140,13 +140,15 @@ class Worker:
 class Listener:
     """Gets each new row of a run's history, and the share of the run that is done."""
 
-    def __init__(self, run: Run, tracker: Tracker | None) -> None:
+    def __init__(self, run: Run, tracker: Tracker | None, competition: Competition) -> None:
+        self.competition = competition
         self.run = run
         self.tracker = tracker
         self.reported = 0.0
 
     def __call__(self, row: dict[str, float], share: float) -> None:
         raise_if_stopped()
+        self.competition.give_way()
         if self.tracker is not None:
             self.tracker.log(row)
         if time.monotonic() - self.reported >= PROGRESS_SECONDS:

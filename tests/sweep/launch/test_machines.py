@@ -184,10 +184,23 @@ def test_threads_spin_less_once_others_compete_with_them(four_cores, monkeypatch
     def new_threads():
         return len(set(os.listdir("/proc/self/task")) - before)  # noqa: PTH208
 
-    with cores.giving_way(2):
+    with cores.watching_cores(2, fixed=True):
         wait_until(lambda: new_threads() > os.cpu_count())
     wait_until(lambda: new_threads() == 0)
     assert "with a lower threads=" in caplog.text
+
+
+@pytest.mark.parametrize(("fixed", "while_busy"), [(False, 1), (True, 2)])
+def test_default_threads_follow_the_free_cores_and_typed_ones_stay(four_cores, monkeypatch, fixed, while_busy):
+    monkeypatch.setattr(cores, "WATCH_SECONDS", 0.01)
+    counts = [2]
+    monkeypatch.setattr(torch, "set_num_threads", counts.append)
+    with cores.watching_cores(2, fixed=fixed) as competition:
+        for spare, expected in ((1.0, while_busy), (4.0, 2)):
+            four_cores.spare = spare
+            wait_until(lambda spare=spare: competition.free == min(spare, 2))
+            competition.give_way()
+            assert counts[-1] == expected
 
 
 AS_ON_WINDOWS = """
