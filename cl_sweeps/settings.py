@@ -31,7 +31,7 @@ STRICT = ConfigDict(strict=True, allow_inf_nan=False)
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(**STRICT, extra="forbid", frozen=True)
+    model_config = ConfigDict(**STRICT, extra="forbid", frozen=True, defer_build=True)  # for a quick start
 
 
 class Source(Model):

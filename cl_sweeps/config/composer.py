@@ -1,8 +1,8 @@
 """Hydra composes the YAML files and the overrides of a job; this checks the outcome against the schema."""
 
 import re
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -128,12 +128,9 @@ class Composer:
     def resolve(self, overrides: list[str], *, for_addon: bool) -> Composed:
         unused = self.for_absent_strategies(overrides)
         overrides = [override for override in overrides if override not in unused]
-        loaded = self.load([override for override in overrides if not self.is_plain_value(override)])
-        owner = "addon" if for_addon or loaded.choices["addon"] != "none" else "method"
         declared_references = self.files_alone(overrides).references()
-        with hydra_errors(), ExitStack() as changes:
-            for override in map(self.grammar.parse, filter(self.is_plain_value, overrides)):
-                changes.enter_context(loaded.changed(override.key_or_group, override.value()))
+        with self.applied(overrides) as loaded, ExitStack() as changes:
+            owner = "addon" if for_addon or loaded.choices["addon"] != "none" else "method"
             references = loaded.references()
             weights = weighed_arguments(declared_references | references)
             if weights[owner] and (weight := loaded.tree["lambda"]) is not None:
@@ -148,6 +145,15 @@ class Composer:
         choices = {group: loaded.choices[group] for group in GROUPS}
         config = self.validated(Config, self.with_tuned_values(values, choices), loaded)
         return Composed(self, overrides, unused, choices, config, weights, owner, follows_seed)
+
+    @contextmanager
+    def applied(self, overrides: list[str]) -> Iterator[Loaded]:
+        """The composition with these overrides. It is shared, so plain values are set only until the block ends."""
+        loaded = self.load([override for override in overrides if not self.is_plain_value(override)])
+        with hydra_errors(), ExitStack() as changes:
+            for override in map(self.grammar.parse, filter(self.is_plain_value, overrides)):
+                changes.enter_context(loaded.changed(override.key_or_group, override.value()))
+            yield loaded
 
     def files_alone(self, overrides: list[str]) -> Loaded:
         """What the files that the overrides choose say, before any typed value."""

@@ -1,5 +1,6 @@
 """One command: the settings of the sweep itself, and the configuration of each job."""
 
+import copy
 import re
 from typing import Any, cast
 
@@ -23,7 +24,8 @@ class Request:
         self.import_paths = composer.import_paths
         swept = [override for override in overrides if composer.grammar.parse(override).is_sweep_override()]
         (for_all,) = composer.expand([item for item in overrides if item not in swept and holds_for_all_jobs(item)])
-        shared = composer.load(for_all)
+        with composer.applied(for_all) as loaded:
+            shared = copy.deepcopy(loaded)
         self.master = shared.tree
         self.check_hydra(shared)
         self.multirun = multirun or "MULTIRUN" in str(self.master.hydra.mode)

@@ -1,6 +1,5 @@
 """A finished run's weights: saved with all that prediction needs, and loaded without the data set."""
 
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,13 @@ from cl_sweeps.backbones.network import store_channels_last
 from cl_sweeps.data.augment import Normaliser
 from cl_sweeps.data.scenarios.scenario import Scenario
 from cl_sweeps.errors import SettingError
-from cl_sweeps.parts import path_of
 from cl_sweeps.predict.module import Classifier, Model
+from cl_sweeps.predict.own_code import make_importable, warn_of_edits
 from cl_sweeps.seeds import derive
 from cl_sweeps.settings import Settings
 from cl_sweeps.store.code import CODE_FOLDER
 from cl_sweeps.store.format1 import upgraded_settings
 from cl_sweeps.store.layout import Run
-from cl_sweeps.store.sources import find_module
 from cl_sweeps.training.checkpoint import is_whole, save_tensors
 from cl_sweeps.training.loose_state import LooseState
 from cl_sweeps.training.method import MethodLearner
@@ -72,14 +70,6 @@ def settings_to_predict(stored: dict[str, Any]) -> Settings:
     return Settings(**stored | {"backbone": backbone})
 
 
-def make_importable(settings: Settings, places: list[Path]) -> None:
-    sys.path.extend(str(place) for place in places if place.is_dir() and str(place) not in sys.path)
-    targets = [spec["_target_"] for spec in (settings.backbone, *settings.strategies.values())]
-    for name in filter(None, (*targets, settings.memory)):
-        if find_module(path_of(name).rpartition(".")[0]) is None:
-            raise SettingError(f"This run was trained with {name}, which was not found. Give its folder as config_dir.")
-
-
 def restore(learner: MethodLearner, content: dict[str, Any]) -> None:
     built, state = learner.state_dict(keep_vars=True), content["state"]
     if lost := content["lost"] + sorted(state.keys() - built.keys()):
@@ -106,7 +96,7 @@ def load(run: str | Path | Mapping[str, Any], device: str = "cpu", config_dir: s
     content = read(folder)
     settings, shape = settings_to_predict(content["settings"]), tuple(content["shape"])
     own_code = Path(config_dir or ".").expanduser().resolve()
-    make_importable(settings, [own_code, Path.cwd(), folder.parent.parent / CODE_FOLDER])
+    reader = make_importable(settings, [own_code, Path.cwd(), folder.parent.parent / CODE_FOLDER])
     scenario = Scenario.from_outline(content["tasks"], content["classes"])
     learner = MethodLearner(settings, scenario, shape, finished=True).to(device)
     restore(learner, content)
@@ -115,6 +105,8 @@ def load(run: str | Path | Mapping[str, Any], device: str = "cpu", config_dir: s
     task = scenario.tasks[-1]
     normaliser = Normaliser(content["mean"], content["std"], learner.device)
     strategy = predicting_strategy(learner)
+    predicting = [settings.backbone, settings.strategies[strategy.name]] if strategy else [settings.backbone]
+    warn_of_edits(Run(folder), [spec["_target_"] for spec in predicting], reader)
     network = Classifier(learner.network, normaliser, task, settings.readout, strategy, mixed=learner.mixed)
     seed = derive(settings.seed, "torch", task.number, "evaluate")
     return Model(network, scenario.classes, shape, content["levels"], seed).eval()

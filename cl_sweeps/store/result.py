@@ -22,7 +22,7 @@ ROUNDING = 1e-9  # scores closer than this are equal: one test image is worth fa
 class Fields(BaseModel):
     """A field with a default was added later, so that an earlier result may lack it."""
 
-    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, defer_build=True)
 
 
 class Headline(Fields):
