@@ -26,6 +26,10 @@ BatchSize = Annotated[int, Field(ge=1, le=65_536)]
 ImageSide = Annotated[int, Field(ge=16, le=512)]
 OptimizerName = Literal["sgd", "adam", "adamw"]
 Schedule = Literal["constant", "cosine"]
+ScenarioName = Literal["classes", "domains"]
+Preprocess = Literal["model", "ranpac", "pilot"]
+EncoderSide = Annotated[int, Field(ge=16, le=1024)]
+Updates = Annotated[int, Field(ge=1, le=1000)]
 
 STRICT = ConfigDict(strict=True, allow_inf_nan=False)
 
@@ -46,12 +50,22 @@ class Source(Model):
     label_column: str | None = None
     class_depth: Count | None = None  # the level of folders that names the classes, from 1
     network_size: Count | None = None  # the side to which the backbone resizes its input, if it does
+    originals: bool = False  # image files are listed, not decoded: they are read later, at full resolution
+    continues: bool = False  # it adds to a finished run, so it may have one class, and classes that it only tests
+    scenario: ScenarioName = "classes"  # with "domains", each image's domain is read too
 
 
 class Gcil(Model):
     weighting: Literal["uniform", "longtail"]
     phase_size: Count
     max_classes: Count
+    seed: Natural
+
+
+class MadeDomains(Model):
+    """Domains that are made from one set of images, as in Permuted MNIST."""
+
+    kind: Literal["permuted", "rotated"]
     seed: Natural
 
 
@@ -67,6 +81,9 @@ class Stream(Model):
     validation: Share | Literal["given"]  # "given": the data's own validation images
     test_share: TestShare
     split_seed: Natural
+    scenario: ScenarioName = "classes"  # what changes from task to task
+    domains: MadeDomains | None = None
+    domain_order: Natural | list[Natural | str] | None = None
 
 
 class Transform(Model):
@@ -116,6 +133,13 @@ class Settings(Model):
     memory_options: dict[str, Any] = {}  # keywords of the memory policy
     even_batches: bool = False  # share an epoch's images evenly among its steps, so that none is short
     callbacks: dict[str, dict[str, Any]] = {}  # Lightning callbacks, each with a `_target_`
+    updates_per_batch: Updates = 1
+    eval_steps: Natural = 0  # steps between evaluations during training
+    eval_images: Count | None = None  # of each test set, in those evaluations
+    encoder: str | None = None  # a timm name with its tag, or a file's name. The backbone then reads its features
+    encoder_size: EncoderSide | None = None
+    preprocess: Preprocess | None = None
+    start_from: str | None = None  # the name of the run that this one continues
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(by_alias=True)
@@ -163,16 +187,28 @@ TYPED_AS = {
     "stream.joint": "method.joint",
     "stream.keep": "scale.keep",  # and keep_per_class
     "stream.gcil": "benchmark.gcil",
+    "stream.scenario": "scenario",
+    "stream.domains": "benchmark.domains",
+    "stream.domain_order": "domain_order",
     "transform.standardise": "benchmark.source.standardise",
     "transform.": "benchmark.transform.",
     "drop_last": "benchmark.drop_last",
     "even_batches": "benchmark.even_batches",
+}
+# Settings that most runs have no use for, by their typed names. They are not shown at these values.
+UNUSED = {
+    "scenario": "classes",
+    "updates_per_batch": 1,
+    "eval_steps": 0,
+    **dict.fromkeys(("benchmark.domains", "domain_order", "eval_images")),
+    **dict.fromkeys(("encoder", "encoder_size", "preprocess", "start_from")),
 }
 REMEDIES = {
     "lambda": "give a finite number, such as lambda=0.1",
     "buffer": "give the number of images to store, 0 or more",
     "device": "use auto, cpu, cuda or cuda:N",
     "seed": "give a whole number from 0 to 2^256 - 1",
+    "encoder": "give a timm name, such as vit_base_patch16_224.augreg_in21k, or a file of weights",
     "store": "give a folder for the results",
     "precision": "use auto, bf16 or fp32",
     "validation": "give a share from 0 to below 1, such as validation=0.1",
@@ -202,6 +238,7 @@ def typed_name(name: str) -> str:
 def as_typed(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A run's settings, flat and under the names that users type."""
     flat = {typed_name(name): value for name, value in flatten(settings)}
+    flat = {name: value for name, value in flat.items() if name not in UNUSED or value != UNUSED[name]}
     if flat.pop("epochs_over", None) == "memory":
         flat["memory_epochs"] = flat.pop("epochs")
     return {name: value for name, value in flat.items() if value != {} or "." in name}

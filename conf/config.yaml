@@ -2,6 +2,7 @@
 defaults:
   - _self_
   - backbone: convnet
+  - inputs: pixels # follows encoder=
   - benchmark: quick
   - scale: full
   - method: icf
@@ -34,10 +35,20 @@ optimizer:
 readout: null
 precision: auto
 callbacks: {}
+updates_per_batch: 1
+start_from: null
+
+# On a pretrained model's features
+encoder: null
+encoder_architecture: null
+encoder_size: null
+preprocess: null
 
 # On what
+scenario: null
 tasks: null
 class_order: null
+domain_order: null
 validation: 0
 data:
   path: null
@@ -47,6 +58,10 @@ data:
   class_depth: null
   test_share: 0.2
   split_seed: 0
+
+# Evaluation during training
+eval_steps: 0
+eval_images: null
 
 # How
 device: auto
@@ -73,6 +88,9 @@ benchmark: # the protocol of Mammoth and IDER
   source: {name: "???", shape: null, classes: null, standardise: true}
   tasks: 5
   gcil: null
+  scenario: classes
+  domains: null # {kind: permuted or rotated, seed: ...} makes them from one set of images
+  preprocess: model
   buffer: 200
   epochs: 50
   batch_size: 32

@@ -48,3 +48,21 @@ def tiny(tmp_path_factory):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA GPU")
+
+
+@pytest.fixture(scope="session")
+def small_encoder(tmp_path_factory):
+    """Settings for an encoder that needs no network: a ViT with random weights and 64 features, on 32 pixels."""
+    import timm
+
+    path = tmp_path_factory.mktemp("encoder") / "small_vit.pt"
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        torch.save(timm.create_model("test_vit").state_dict(), path)
+    return [f"encoder='{path}'", "encoder_architecture=test_vit", "encoder_size=32"]
+
+
+@pytest.fixture(scope="session")
+def on_features(tiny, small_encoder):
+    """`tiny` on that encoder's features."""
+    return [*(setting for setting in tiny if not setting.startswith("backbone.")), *small_encoder]

@@ -81,6 +81,10 @@ def weights_digest(name: str) -> str:
         else:
             torch.default_generator.manual_seed(0)
             weights = timm.create_model(name, pretrained=True, num_classes=0).state_dict()
+    return tensors_digest(weights)
+
+
+def tensors_digest(weights: dict[str, Tensor]) -> str:
     digest = hashlib.sha256()
     for key in sorted(weights):
         digest.update(key.encode())

@@ -25,6 +25,8 @@ from cl_sweeps.parts import PACKAGE, import_first_from
 from cl_sweeps.settings import M, explain, flatten
 
 CONF = PACKAGE / "conf" if (PACKAGE / "conf" / "config.yaml").exists() else PACKAGE.parent / "conf"
+FEATURES = "features"  # the choice of `inputs` under an encoder, and its key in tables of tuned values
+IMAGE_BACKBONES = ("convnet", "resnet", "timm", "vit")
 SEED = "<seed>"  # stands in for the seed, to find the settings that follow it
 
 
@@ -77,7 +79,7 @@ class Composer:
         """The keys that a table of tuned values may have."""
         files = [file for folder in (*self.own_folders, CONF) for file in folder.glob("benchmark/*.yaml")]
         presets = [name for file in files for name in parse(file, read_text(file)).get("presets", [])]
-        return [*self.options("scale"), *self.options("benchmark"), *presets]
+        return [*self.options("scale"), *self.options("benchmark"), *presets, FEATURES]
 
     def load(self, overrides: list[str]) -> Loaded:
         groups = [override for override in overrides if key_of(override) in GROUPS]
@@ -114,6 +116,7 @@ class Composer:
 
     def compose(self, overrides: list[str], *, for_addon: bool = False) -> Composed:
         """One job's configuration. With `for_addon`, `lambda` is the add-on's even if this job has none."""
+        overrides = [*self.implied_by_encoder(overrides), *overrides]
         seeds = [override for override in overrides if re.fullmatch(r"seed=\d+", override)]
         condition = (*(override for override in overrides if override not in seeds), f"{for_addon} {bool(seeds)}")
         first = self.composed.get(condition)
@@ -124,6 +127,18 @@ class Composer:
         seed = self.grammar.parse(seeds[-1]).value() if seeds else first.config.seed
         applied = [override for override in overrides if override not in first.unused]
         return replace(first, overrides=applied, config=first.config.model_copy(update={"seed": seed}))
+
+    def implied_by_encoder(self, overrides: list[str]) -> list[str]:
+        """With an encoder, the protocol for features applies, and a head replaces a preset's backbone for images."""
+        typed = {key_of(override): override for override in overrides}
+        files = self.files_alone(overrides).written
+        encoder = self.grammar.parse(typed["encoder"]).value() if "encoder" in typed else files["encoder"]
+        if encoder is None:
+            return []
+        implied = [] if "inputs" in typed else [f"inputs={FEATURES}"]
+        if "backbone" not in typed and files["backbone"].get("_target_") in (*IMAGE_BACKBONES, "mlp"):
+            implied.append("backbone=head")
+        return implied
 
     def resolve(self, overrides: list[str], *, for_addon: bool) -> Composed:
         unused = self.for_absent_strategies(overrides)
@@ -186,7 +201,8 @@ class Composer:
         buffer = benchmark["buffer"] if values["buffer"] is None else values["buffer"]
         if not isinstance(buffer, int) or not isinstance(benchmark["presets"], list):
             buffer, benchmark = 0, {"presets": []}  # the schema names the fault
-        tuned = Tuned([choices["scale"], choices["benchmark"], *benchmark["presets"]], buffer, lambda: self.table_keys)
+        keys = [FEATURES] if choices["inputs"] == FEATURES else [choices["benchmark"], *benchmark["presets"]]
+        tuned = Tuned([choices["scale"], *keys], buffer, lambda: self.table_keys)
         return values | {part: tuned.look_up(values[part], part) for part in ("method", "addon", "strategies")}
 
     def study(self, loaded: Loaded) -> Study:

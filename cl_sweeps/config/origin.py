@@ -11,8 +11,9 @@ from cl_sweeps.config.study import written
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Model, as_typed
 
+ENCODING = ("encoder", "encoder_size", "preprocess")
 # A label shows these anyway, or they are no part of a preset.
-NEVER_DEPARTURES = ("method", "addon", "benchmark", "scale", "lambda", "buffer", "seed", "precision")
+NEVER_DEPARTURES = ("method", "addon", "benchmark", "scale", "lambda", "buffer", "seed", "precision", *ENCODING)
 BACKBONE_FILES = {"resnet": "resnet18"}  # where a shipped backbone's usual file has another name
 ABSENT = "absent"
 
@@ -87,6 +88,8 @@ class Presets:
             for group, choice in choices.items()
             if group in ("method", "backbone") or choice != defaults[group]
         ]
+        if settings.get("encoder") is not None:
+            overrides.append("encoder=any")  # all have the same presets
         key = (*overrides, f"buffer={written(settings['buffer'])}")
         if key not in self.found:
             try:

@@ -13,7 +13,7 @@ from hydra.errors import HydraException
 from cl_sweeps.errors import SettingError
 
 MAX_JOBS = 100_000
-PATHS = ("store", "data.path", "data.labels")
+PATHS = ("store", "data.path", "data.labels", "encoder", "start_from")
 
 
 def key_of(override: str) -> str:

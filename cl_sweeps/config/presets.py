@@ -4,28 +4,36 @@ from pathlib import Path
 from typing import Any
 
 from cl_sweeps import parts
-from cl_sweeps.config.composer import Composed
+from cl_sweeps.config.composer import FEATURES, IMAGE_BACKBONES, Composed
 from cl_sweeps.config.overrides import key_of
 from cl_sweeps.config.schema import Config, Layer, suggest
 from cl_sweeps.errors import SettingError
-from cl_sweeps.settings import Execution, Optimizer, Settings, Source, flatten, validated
+from cl_sweeps.settings import Execution, Optimizer, ScenarioName, Settings, Source, flatten, validated
 
 
 def first_set(*values: Any) -> Any:
     return next((value for value in values if value is not None), None)
 
 
+def scenario_of(config: Config) -> ScenarioName:
+    return config.scenario or config.benchmark.scenario
+
+
 def make_source(job: Composed) -> Source:
-    data, expected = job.config.data, job.config.benchmark.source
+    config = job.config
+    data, expected = config.data, config.benchmark.source
+    originals = config.encoder is not None
     return Source(
         name=expected.name,
         shape=expected.shape,
         classes=expected.classes,
         path=None if data.path is None else str(Path(data.path).expanduser().resolve()),
-        image_size=data.image_size,
+        image_size=None if originals else data.image_size,
         labels=data.labels,
         label_column=None if data.label_column is None else str(data.label_column),
         class_depth=data.class_depth,
+        originals=originals,
+        scenario="classes" if config.benchmark.domains else scenario_of(config),
     )
 
 
@@ -65,6 +73,9 @@ def make_settings(job: Composed, precision: str = "fp32") -> tuple[Settings, lis
             "validation": config.validation,
             "test_share": config.data.test_share,
             "split_seed": config.data.split_seed,
+            "scenario": scenario_of(config),
+            "domains": benchmark.domains,
+            "domain_order": config.domain_order,
         },
         "transform": choose_transform(config),
         "optimizer": choose_optimizer(config, idle),
@@ -75,7 +86,12 @@ def make_settings(job: Composed, precision: str = "fp32") -> tuple[Settings, lis
             if not (weight == 0 and name in config.addon.off_at_zero)
         },
         "callbacks": {name: part(f"callbacks.{name}", spec, "callback") for name, spec in config.callbacks.items()},
+        "updates_per_batch": config.updates_per_batch,
+        **choose_evaluation(config, idle),
     }
+    values |= choose_encoder(job, values["backbone"]["_target_"], idle)
+    if "closed_form" in config.method.traits and job.choices["addon"] == "none":
+        values |= without_steps(config, idle)
     settings = validated(Settings, values)
     if config.eval_every >= settings.epochs:
         idle.append("eval_every (it must be below the epochs of a task, whose end is always evaluated)")
@@ -180,6 +196,51 @@ def choose_memory(job: Composed, replay_size: int, idle: list[str]) -> dict[str,
         without_effect["replay_size"] = None
     idle += [name for name in without_effect if getattr(config, name) not in (None, {})]
     return chosen | without_effect
+
+
+def choose_evaluation(config: Config, idle: list[str]) -> dict[str, Any]:
+    if config.eval_images is not None and not config.eval_steps:
+        idle.append("eval_images (it is for eval_steps)")
+    return {"eval_steps": config.eval_steps, "eval_images": config.eval_images if config.eval_steps else None}
+
+
+def choose_encoder(job: Composed, backbone: str, idle: list[str]) -> dict[str, Any]:
+    config = job.config
+    if (config.encoder is not None) != (job.choices["inputs"] == FEATURES):
+        raise SettingError("inputs follows encoder=. Leave it out.")
+    if config.encoder is None:
+        given = [name for name in ("encoder_architecture", "encoder_size", "preprocess") if getattr(config, name)]
+        idle += [f"{name} (it is for encoder=)" for name in given]
+        return {}
+    if backbone in IMAGE_BACKBONES:
+        raise SettingError(
+            f"backbone={job.choices['backbone']} reads images, and with encoder= a backbone gets features. "
+            "Leave backbone= out, or use backbone=timm without an encoder to train a whole pretrained model."
+        )
+    if config.benchmark.domains is not None:
+        raise SettingError(
+            f"benchmark={job.choices['benchmark']} makes its domains by moving pixels, so it cannot use encoder=. "
+            "Save the domains as folders, and use benchmark=custom scenario=domains."
+        )
+    if config.data.image_size is not None:
+        idle.append("data.image_size (an encoder reads the originals; encoder_size sets its input)")
+    return {
+        "encoder": config.encoder,
+        "encoder_size": config.encoder_size,
+        "preprocess": config.preprocess or config.benchmark.preprocess,
+        "transform": {"mean": None, "std": None, "pad": 0, "flip": False, "standardise": False},
+    }
+
+
+def without_steps(config: Config, idle: list[str]) -> dict[str, Any]:
+    """A method that is fitted in closed form takes no steps, so their settings must not tell its runs apart."""
+    idle += [name for name in ("epochs", "lr", "batch_size", "eval_steps", "eval_images") if getattr(config, name)]
+    idle += [f"optimizer.{name}" for name in config.optimizer.model_dump(exclude_none=True)]
+    if config.updates_per_batch != 1:
+        idle.append("updates_per_batch")
+    benchmark = config.benchmark
+    fixed = {"epochs": 1, "updates_per_batch": 1, "eval_steps": 0, "eval_images": None}
+    return fixed | {"lr": benchmark.lr, "batch_size": benchmark.batch_size, "optimizer": benchmark.optimizer}
 
 
 def choose_transform(config: Config) -> dict[str, Any]:

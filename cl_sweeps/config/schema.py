@@ -10,10 +10,12 @@ from pydantic import Field
 from cl_sweeps.settings import (
     BatchSize,
     Count,
+    EncoderSide,
     Epochs,
     Execution,
     Gcil,
     ImageSide,
+    MadeDomains,
     Model,
     Natural,
     NonNegative,
@@ -21,16 +23,19 @@ from cl_sweeps.settings import (
     OptimizerName,
     OrderSeed,
     Positive,
+    Preprocess,
     Probability,
+    ScenarioName,
     Schedule,
     Seed,
     Share,
     SweepOptions,
     TestShare,
     Transform,
+    Updates,
 )
 
-GROUPS = ("method", "addon", "benchmark", "scale", "backbone", "study")
+GROUPS = ("method", "addon", "benchmark", "scale", "backbone", "inputs", "study")
 Weight = Annotated[int, Field(gt=-(10**30), lt=10**30)] | Annotated[float, Field(gt=-1e30, lt=1e30)]
 
 # What Lightning, Mammoth and PyTorch call our settings.
@@ -90,6 +95,9 @@ class Benchmark(Layer):
     presets: list[str]
     source: Expected
     gcil: Gcil | None
+    scenario: ScenarioName
+    domains: MadeDomains | None
+    preprocess: Preprocess
     buffer: Natural
     drop_last: bool
     even_batches: bool
@@ -152,6 +160,16 @@ class Config(Layer, Execution, SweepOptions):
     optimizer: OptimizerOptions
     precision: Literal["auto", "bf16", "fp32"]
     callbacks: dict[str, dict[str, Any]]
+    updates_per_batch: Updates
+    eval_steps: Natural
+    eval_images: Count | None
+    encoder: str | None
+    encoder_architecture: str | None
+    encoder_size: EncoderSide | None
+    preprocess: Preprocess | None
+    start_from: str | None
+    scenario: ScenarioName | None
+    domain_order: OrderSeed | list[Natural | str] | None
     class_order: OrderSeed | list[Natural | str] | None
     validation: Share | Literal["given"]
     data: Data

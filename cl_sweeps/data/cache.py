@@ -104,10 +104,12 @@ def write(entry: Path, stamp: str, images: Images) -> None:
         "validation_count": images.validation_count,
         "classes": images.classes,
         "notes": images.notes,
+        "files": images.files,
+        "file_levels": images.file_levels,
         "levels": images.depth.levels,
         "digest": digest(arrays, slice(test_end), images.train_count),
         "validation_digest": digest(arrays, slice(test_end, None), 0) if images.validation_count else None,
-        "histogram": histogram(training).tolist() if training.dtype == np.uint8 else [],
+        "histogram": histogram(training).tolist() if training.dtype == np.uint8 and not images.files else [],
     }
     about = {"stamp": stamp, "arrays": list(arrays), "fields": fields, "crc": checksum(arrays, fields)}
     write_json(entry / "about.json", about)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import psutil
 
-from cl_sweeps.data.depth import Depth
+from cl_sweeps.data.depth import Depth, Levels
 from cl_sweeps.errors import SettingError
 
 
@@ -23,6 +23,9 @@ class Images:
     validation_count: int = field(default=0, kw_only=True)  # given validation images, which come last
     notes: list[str] = field(default_factory=list, kw_only=True)  # what the user should know of how they were read
     depth: Depth = field(default_factory=Depth, kw_only=True)
+    # Files that are left undecoded, to be read at full resolution. `pixels` then holds their digests, as (N, 1, 1, 32)
+    files: list[str] | None = field(default=None, kw_only=True)
+    file_levels: dict[str, Levels] | None = field(default=None, kw_only=True)  # of each form of deep file among them
 
     @property
     def test_count(self) -> int:

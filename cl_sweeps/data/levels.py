@@ -24,27 +24,35 @@ _recent = LRU(max_size=2)
 
 def prepare(dataset: Dataset, held_out: dict[str, np.ndarray]) -> Prepared:
     """`held_out` holds the indices of the test and validation images, which may come from the training split."""
-    held = np.zeros(len(dataset.labels), dtype=bool)
-    for indices in held_out.values():
-        held[indices] = True
-    held = held[: dataset.train_count]
+    held = held_mask(dataset, held_out)
     key = dataset.digest, dataset.validation_digest, dataset.depth.levels, hashlib.sha256(held.data).digest()
     if (prepared := _recent.get(key)) is None:
         prepared = _recent[key] = measure(dataset, held)
     return prepared
 
 
+def held_mask(dataset: Dataset, held_out: dict[str, np.ndarray]) -> np.ndarray:
+    """For each image of the training split, whether it is held out."""
+    held = np.zeros(len(dataset.labels), dtype=bool)
+    for indices in held_out.values():
+        held[indices] = True
+    return held[: dataset.train_count]
+
+
+def measure_levels(ranges: np.ndarray, held: np.ndarray) -> depth.Levels:
+    sample = ranges[np.flatnonzero(~held)]
+    if not depth.is_deep(sample).any():  # then the levels touch no training image
+        sample = ranges
+    return depth.measure(sample[depth.is_deep(sample)])
+
+
 def measure(dataset: Dataset, held: np.ndarray) -> Prepared:
-    """`held` says, for each image of the training split, whether it is held out."""
     pixels, levels, ranges = dataset.pixels, dataset.depth.levels, dataset.depth.ranges
     key = dataset.digest + (dataset.validation_digest or "")
     if ranges is None:
         counts = np.array(dataset.histogram)
     else:
-        sample = ranges[np.flatnonzero(~held)]
-        if not depth.is_deep(sample).any():  # then the levels touch no training image
-            sample = ranges
-        levels = depth.measure(sample[depth.is_deep(sample)])
+        levels = measure_levels(ranges, held)
         pixels, key = depth.scaled(pixels, ranges, levels), f"{key} {levels}"
         counts = histogram(pixels[: dataset.train_count])
     counts -= histogram(pixels[np.flatnonzero(held)])

@@ -84,13 +84,15 @@ def files(source: Source, location: Path | None) -> list[str]:
 def read(source: Source, location: Path | None, downloads: Path, scratch: Path) -> Images:
     images = read_location(source, location or PUBLISHED[source.name].download(downloads), scratch)
     shape, classes = list(images.pixels.shape[1:]), len(images.classes)
+    if classes < 2 and not source.continues:
+        raise SettingError(f"data.path={source.path} has one class, {images.classes[0]}, and at least two are needed.")
     if source.shape not in (None, shape) or source.classes not in (None, classes):
         raise SettingError(
             f"data.path={source.path} holds {classes} classes of shape {shape}, but the {source.name} benchmark has "
             f"{source.classes} of shape {source.shape}. Set benchmark= to the one that it belongs to, or to custom."
         )
     side = source.image_size or (MIN_SIDE if max(shape[:2]) < MIN_SIDE else None)
-    pixels = resize(images.pixels, (side, side, shape[2])) if side else images.pixels
+    pixels = resize(images.pixels, (side, side, shape[2])) if side and not source.originals else images.pixels
     notes = images.notes + general_notes(images)
     if source.name not in PUBLISHED:
         notes += copy_notes(images)

@@ -9,6 +9,7 @@ import torch
 from cl_sweeps.backbones.network import store_channels_last
 from cl_sweeps.data.augment import Normaliser
 from cl_sweeps.data.scenarios.scenario import Scenario
+from cl_sweeps.encoders.card import Card
 from cl_sweeps.errors import SettingError
 from cl_sweeps.predict.module import Classifier, Model
 from cl_sweeps.predict.own_code import make_importable, warn_of_edits
@@ -30,7 +31,7 @@ def predicting_strategy(learner: MethodLearner) -> Strategy | None:
     return next((one for one in reversed(learner.strategies) if learner.settings.readout in one.readouts()), None)
 
 
-def save(run: Run, learner: MethodLearner) -> None:
+def save(run: Run, learner: MethodLearner, encoder: Card | None = None) -> None:
     """Keep the network and the strategy that predicts, but not teachers or other training state."""
     strategy = predicting_strategy(learner)
     prefixes = ("network.",) if strategy is None else ("network.", f"strategy.{strategy.name}.")
@@ -45,6 +46,7 @@ def save(run: Run, learner: MethodLearner) -> None:
         "mean": learner.bank.normaliser.mean,
         "std": learner.bank.normaliser.std,
         "levels": learner.bank.levels,
+        "encoder": encoder and encoder.model_dump(),
         "state": state,
         "attributes": {path: value for path, value in loose["values"].items() if path.startswith(prefixes)},
         "lost": [path for path in lost if path.startswith(prefixes) and path not in state],

@@ -24,6 +24,7 @@ CORE_FILES = (
     "memory/timeline.py",
     "data/augment.py",
     "data/bank.py",
+    "data/feature_bank.py",
     "data/levels.py",
     "data/splits.py",
     "data/scenarios/*.py",

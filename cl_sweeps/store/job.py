@@ -10,6 +10,7 @@ from typing import Any
 
 from cl_sweeps.config.origin import Origin
 from cl_sweeps.data.images import Dataset
+from cl_sweeps.encoders.card import Card
 from cl_sweeps.settings import Execution, Model, Settings, Source, as_typed
 from cl_sweeps.store.code import Code
 
@@ -19,7 +20,7 @@ class DataSummary(Model):
 
     file: str | None  # the name of data.path, without its folders
     counts: dict[str, int]  # of the training, test and validation images that were given
-    shape: list[int]
+    shape: list[int]  # empty for files that are read at their own sizes
     classes: int
     class_names: str  # a digest
     validation: str | None  # a digest of the given validation images, if the run uses them
@@ -29,7 +30,7 @@ class DataSummary(Model):
         return cls(
             file=source.path and Path(source.path).name,
             counts={"train": dataset.train_count, "test": dataset.test_count, "validation": dataset.validation_count},
-            shape=list(dataset.pixels.shape[1:]),
+            shape=[] if dataset.files else list(dataset.pixels.shape[1:]),
             classes=len(dataset.classes),
             class_names=digest(dataset.classes),
             validation=dataset.validation_digest if settings.stream.validation else None,
@@ -45,21 +46,24 @@ class Job:
     data: str  # digest of the images and labels
     data_summary: DataSummary
     code: Code
-    pretrained: str | None  # digest of the backbone's pretrained weights
+    pretrained: str | None  # digest of the pretrained weights of the backbone or the encoder
     overrides: list[str]
     import_paths: list[str]  # where the user's own code is
     threads_fixed: bool = True  # False if the sweep chose the number, which may then follow the free cores
+    encoder: Card | None = None
 
     @cached_property
     def condition(self) -> str:
         """Shared by runs that differ only in their seed. Changing what goes into it renames every stored run."""
-        settings = as_typed(self.settings.model_dump(by_alias=True, exclude_defaults=True, exclude={"seed"}))
+        unnamed = {"seed", "encoder", "encoder_size"}  # an encoder counts by what it computes
+        settings = as_typed(self.settings.model_dump(by_alias=True, exclude_defaults=True, exclude=unnamed))
         settings |= {name: text for name, text in self.origin.follows_seed.items() if name in settings}
         inputs = {
             "data": self.data,
             "class_names": self.data_summary.class_names,
             "validation": self.data_summary.validation,
             "pretrained": self.pretrained,
+            "encoder": self.encoder and self.encoder.key,
         }
         given = {name: value for name, value in inputs.items() if value is not None}
         return digest([canonical(settings), [*self.settings.strategies, *self.settings.callbacks], given, self.code])
@@ -99,6 +103,7 @@ class Job:
             "data_summary": self.data_summary.model_dump(),
             "code": self.code,
             "pretrained": self.pretrained,
+            "encoder": self.encoder and self.encoder.model_dump(),
         }
 
 

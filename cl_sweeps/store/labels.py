@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cl_sweeps.config.origin import ABSENT, Origin, described, part_of
+from cl_sweeps.config.origin import ABSENT, ENCODING, Origin, described, part_of
 from cl_sweeps.settings import as_typed
 
 HEADLINE = ("method", "addon", "lambda", "buffer")
 ALIKE = ("method", "addon", "buffer", "benchmark", "scale", "backbone._target_")  # these make one preset
-CONTEXT = ("benchmark", "scale", "precision")  # named for all conditions, if any two differ
-PROTOCOL = ("tasks", "class_order", "validation", "data.", "benchmark.", "scale.", "backbone.", "pretrained")
+CONTEXT = ("benchmark", "scale", "precision", *ENCODING)  # named for all conditions, if any two differ
+PROTOCOL = (
+    *("scenario", "tasks", "class_order", "domain_order", "validation", "eval_steps", "eval_images", "start_from"),
+    *("data.", "benchmark.", "scale.", "backbone.", "pretrained"),
+)
 EFFORT = ("epochs", "batch_size")
 DATA = ("data", "class_names", "validation_images")
 BUILT_IN = "built-in"  # the name of data that no data.path gave
@@ -80,7 +83,8 @@ class Description:
 
     @property
     def label(self) -> str:
-        words = [assignment(name, self.shown.get(name, ABSENT)) for name in self.named]
+        named = [name for name in self.named if name in self.shown or name not in ENCODING]
+        words = [assignment(name, self.shown.get(name, ABSENT)) for name in named]
         return " ".join([headline(self.shown), *words])
 
 
@@ -116,11 +120,11 @@ def describe(runs: Sequence[Mapping[str, Any]]) -> dict[str, Description]:
         pairs = {(one.shown["benchmark"], one.shown[name]) for one in found.values() if name in one.shown}
         if len(pairs) > len(dict(pairs)) and "data" not in context:
             context.append(name)
-    for alike in grouped(found.values(), ALIKE):
+    for alike in grouped(found.values(), (*ALIKE, "encoder")):
         name_what_varies(alike, lambda name: name not in (*HEADLINE, *DATA))
     for alike in grouped(found.values(), [name for name in ALIKE if name != "addon"]):
         name_what_varies_under_addons(alike)
-    for alike in grouped(found.values(), ("benchmark", "scale")):  # its files may have been edited between two runs
+    for alike in grouped(found.values(), ("benchmark", "scale", "encoder")):  # its files may have been edited
         name_what_varies(alike, lambda name: name.startswith(PROTOCOL))
         name_unusual_effort(alike)
     replay_size_named = any("replay_size" in one.named for one in found.values())

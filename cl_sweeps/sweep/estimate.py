@@ -19,7 +19,7 @@ def seconds(job: Job) -> float:
     """Steps and evaluation. Work at task boundaries (herding, centroids, Fisher information) is left out."""
     device = torch.device("cuda:0" if job.execution.device == "cuda" else job.execution.device)
     with running_on(device, job.execution.threads or 1):
-        learner = build(job, device)
+        learner = build(job, device, rehearsal=True)
         scenario, total, step = learner.scenario, 0.0, 0.0
         for task in scenario.tasks:
             learner.task = task

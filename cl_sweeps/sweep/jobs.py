@@ -12,6 +12,7 @@ from cl_sweeps.config.presets import make_execution, make_settings, make_source
 from cl_sweeps.data.cache import load
 from cl_sweeps.data.images import Dataset
 from cl_sweeps.data.scenarios.scenario import make_scenario
+from cl_sweeps.encoders.choice import choose
 from cl_sweeps.settings import Settings, Source, Stream, validated
 from cl_sweeps.store.code import CodeReader
 from cl_sweeps.store.job import DataSummary, Job, pretrained_digest
@@ -58,6 +59,12 @@ class JobList:
             stream = stream.model_copy(update={"class_order": class_numbers(order, dataset.classes)})
         self.check_stream(dataset, stream)
         settings = settings.model_copy(update={"stream": stream})
+        encoder = None
+        if settings.encoder is not None and settings.preprocess is not None:
+            encoder = choose(
+                settings.encoder, job.config.encoder_architecture, settings.encoder_size, settings.preprocess
+            )
+            settings = settings.model_copy(update={"encoder": encoder.name, "encoder_size": encoder.size})
         if device == "cpu" and not job.config.graphs:
             idle.append("graphs (it is for GPUs)")
         preset = self.presets.preset(settings.plain())
@@ -72,7 +79,8 @@ class JobList:
             data=dataset.digest,
             data_summary=DataSummary.of(dataset, source, settings),
             code=self.code.of(settings),
-            pretrained=pretrained_digest(settings),
+            pretrained=encoder.weights if encoder else pretrained_digest(settings),
+            encoder=encoder,
             overrides=job.overrides,
             import_paths=self.composer.import_paths,
         )

@@ -101,7 +101,7 @@ def save(run: Run, job: Job, loop: TaskLoop) -> dict[str, Any]:
         arrays |= {f"{prefix}logits_{name}": logits for name, logits in evaluation.logits.items() if name != readout}
     with atomic(run.logits) as file:
         np.savez(file, format=FORMAT, **arrays)
-    model.save(run, learner)
+    model.save(run, learner, job.encoder)
     run.write("history", {"rows": finite(progress.history)})
     run.write("result", result)
     run.prune()

@@ -14,7 +14,7 @@ from cl_sweeps.errors import SettingError
 from cl_sweeps.files import require_locks
 from cl_sweeps.store.job import Job
 from cl_sweeps.store.layout import Store
-from cl_sweeps.sweep import checks
+from cl_sweeps.sweep import checks, encoding
 from cl_sweeps.sweep.console import notices
 from cl_sweeps.sweep.console.progress import Output, duration, watching
 from cl_sweeps.sweep.console.table import closing_table
@@ -106,9 +106,14 @@ class Sweep:
             say(f"Estimated time: {duration(sum(seconds.values()) / lanes)}, with {lanes} at a time.")
         if unknown := len(todo) - len(seconds):
             say(f"No estimate for {unknown} of the runs: they need the cluster's GPUs. Finish one seed to get one.")
+        if missing := encoding.count_missing(todo):
+            say(f"The estimate leaves out the {missing:,} images that must be encoded first.")
 
     def complete(self, todo: list[Job]) -> None:
+        encoding.store_encoders(self.jobs, self.store.root)
         if todo:
+            if self.launcher.asks_for_gpu() is None:  # the runs stay on this machine
+                encoding.encode(todo, self.hardware.gpus, self.launcher.cores(todo), self.console)
             before = self.wandb_ids()
             for job in todo:
                 self.make_ready(job)

@@ -4,15 +4,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import torch
 
 from cl_sweeps.data.bank import ImageBank
 from cl_sweeps.data.cache import load
-from cl_sweeps.data.scenarios.scenario import make_scenario
+from cl_sweeps.data.feature_bank import FeatureBank
+from cl_sweeps.data.images import Dataset
+from cl_sweeps.data.scenarios.scenario import Scenario, make_scenario
 from cl_sweeps.errors import SettingError
 from cl_sweeps.store.job import Job
 from cl_sweeps.store.layout import Run
 from cl_sweeps.sweep import record
+from cl_sweeps.sweep.inputs import features_of
 from cl_sweeps.training.components import create
 from cl_sweeps.training.device import running_on
 from cl_sweeps.training.loggers import make_logger
@@ -21,15 +25,29 @@ from cl_sweeps.training.method import MethodLearner
 from cl_sweeps.training.update import collect_terms
 
 
-def build(job: Job, device: torch.device | None = None) -> MethodLearner:
-    """The job's learner. Given a device, it is placed there with its data."""
+def build(job: Job, device: torch.device | None = None, *, rehearsal: bool = False) -> MethodLearner:
+    """The job's learner. Given a device, it is placed there with its data. A `rehearsal` encodes nothing."""
     dataset = load(job.source)
     if dataset.digest != job.data:
         raise SettingError("the data has changed since the sweep was launched. Run the command again")
-    learner = MethodLearner(job.settings, make_scenario(dataset, job.settings.stream), dataset.pixels.shape[1:])
-    if device is not None:
-        learner.place(ImageBank.of(dataset, learner.scenario, job.settings.transform, device))
+    scenario = make_scenario(dataset, job.settings.stream)
+    shape = (1, 1, job.encoder.width) if job.encoder else dataset.pixels.shape[1:]
+    learner = MethodLearner(job.settings, scenario, shape)
+    if device is not None and job.encoder:
+        learner.place(feature_bank(job, dataset, scenario, device, rehearsal=rehearsal))
+    elif device is not None:
+        learner.place(ImageBank.of(dataset, scenario, job.settings.transform, device))
     return learner
+
+
+def feature_bank(job: Job, dataset: Dataset, scenario: Scenario, device: torch.device, *, rehearsal: bool) -> ImageBank:
+    features = features_of(job, dataset, scenario)
+    if rehearsal:
+        features.values = np.random.default_rng(0).standard_normal(features.values.shape, dtype=np.float32)
+    else:
+        features.encode_missing(str(device), job.execution.threads or 1)
+    levels = features.originals.levels
+    return FeatureBank(features.of_all_images(), scenario.labels, list(levels) if levels else None, device)
 
 
 def check(job: Job) -> None:

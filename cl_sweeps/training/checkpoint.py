@@ -33,6 +33,10 @@ class Progress:
     scores: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # split, then task, then readout
     diagnostics: list[dict[str, float]] = field(default_factory=list)
     checks: list[str] = field(default_factory=list)
+    # By split, each evaluation under `eval_steps`: its "step", its "task", and the "accuracies" of the sets so far
+    curves: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    # By split, for each domain: the accuracy of the "untrained" network, and that just "before" its task
+    transfer: dict[str, dict[str, list[float]]] = field(default_factory=dict)
 
 
 def save_tensors(path: Path, content: dict[str, Any]) -> None:

@@ -27,7 +27,7 @@ EVALUATION_PIXELS = {"cpu": 2**17, "cuda": 2**20}  # per batch: 128 and 1024 CIF
 
 
 def evaluation_batch_size(network: Network, shape: tuple[int, ...], device: torch.device) -> int:
-    pixels = max(shape[0] * shape[1], network.input_pixels)
+    pixels = max(shape[0] * shape[1], network.input_pixels, 64)  # features have one
     return max(1, EVALUATION_PIXELS.get(device.type, 1) // pixels)
 
 
@@ -42,7 +42,7 @@ class Learner(LightningModule):
         self.settings = settings
         self.scenario = scenario
         self.shape = shape  # of an image: height, width, channels
-        self.mixed = settings.precision == "bf16"
+        self.mixed = settings.precision == "bf16" and settings.encoder is None  # a head on features is in float32
         self.task = scenario.tasks[0]
         self.epoch = 0  # within the task, from 0
         self.task_ended = False

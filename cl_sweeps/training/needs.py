@@ -13,6 +13,8 @@ class Needs:
     """A text is the reason for a need, which the refusal quotes. An empty one means no such need."""
 
     disjoint_tasks: bool = False  # each class belongs to one task
+    images: str = ""  # pixels, which a run with an encoder lacks
+    encoder: str = ""  # a frozen encoder's features
     memory: str = ""  # a buffer above 0
     streaming_memory: str = ""  # a policy that is offered images one by one
     task_end_memory: str = ""  # a policy that chooses when a task ends
@@ -31,6 +33,13 @@ def verify_needs(needs: Needs, learner: Learner) -> None:
         raise SettingError(
             f"{run} needs each class to belong to one task, and in this benchmark classes recur. "
             "Choose another method or benchmark."
+        )
+    if needs.images and settings.encoder is not None:
+        raise SettingError(f"{run} cannot use encoder=, which leaves it only features: {needs.images}.")
+    if needs.encoder and settings.encoder is None:
+        raise SettingError(
+            f"{run} needs a pretrained model: {needs.encoder}. "
+            "Add one, as in encoder=vit_small_patch16_224.augreg_in21k."
         )
     if needs.memory and settings.memory is None:
         raise SettingError(f"{run} needs a memory: {needs.memory}. Use a method that has one.")

@@ -40,6 +40,7 @@ class Strategy(nn.Module, Callback):
     replaces_head = False  # True if it leaves the network's head untrained, so that there is no `linear` readout
     needs = Needs()  # set it in the constructor if it depends on an argument
     transient: tuple[str, ...] = ()  # attributes that are set anew in each epoch, and so need no saving
+    training_only: tuple[str, ...] = ()  # buffers that its readouts do not use, and that a stored model leaves out
     name = ""  # its key under `strategies`, set by the learner
     log: Callable[..., None]  # the learner's, once training begins
 

@@ -124,8 +124,6 @@ def number_classes(labels: np.ndarray, names: Sequence[str] | None) -> tuple[np.
     """Each label as a position among the classes that occur, and those classes' names."""
     values, numbers = np.unique(labels, return_inverse=True)
     classes = [str(value) for value in values.tolist()]
-    if len(classes) < 2:
-        raise ValueError(f"it has one class, {classes[0]}, and at least two are needed")
     if labels.dtype.kind == "U":
         order = sorted(range(len(classes)), key=lambda i: natural_order(classes[i]))
         numbers, classes = np.argsort(order)[numbers], [classes[i] for i in order]

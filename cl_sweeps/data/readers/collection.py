@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cl_sweeps.data.images import Images, natural_order
-from cl_sweeps.data.readers.decode import decode_files
+from cl_sweeps.data.readers.decode import decode_files, digest_files
 from cl_sweeps.data.readers.folders import LAYOUT, splits_in_paths
 from cl_sweeps.data.readers.label_files import find_tables, unread_splits
 from cl_sweeps.data.readers.merge import given_splits
@@ -31,7 +32,8 @@ def read_collection(whole: Tree, source: Source) -> Images:
     labels, splits = labels_and_splits(tree, images, tables, source, in_paths | listed, notes)
     if source.labels is None:
         refuse_held_out_in_training(splits, listed)
-    parts = divided(tree.root, {image: labels[image] for image in images if image in labels}, splits | listed)
+    labelled = {image: labels[image] for image in images if image in labels}
+    parts = divided(tree.root, labelled, splits | listed, fewest_classes=1 if source.continues else 2)
     if len(parts) == 1 and not listed and source.labels is None:
         refuse_unread_splits(tree)
 
@@ -39,10 +41,10 @@ def read_collection(whole: Tree, source: Source) -> Images:
     if unused := [image for image in whole.images if image not in used]:
         notes.append(f"Images with no class or no split are left out: {len(unused):,}, such as {unused[0]}.")
     notes += table_notes(tables)
-    return replace(decode_labelled(parts, source.image_size, source.network_size), notes=notes)
+    return replace(decode_labelled(parts, source), notes=notes)
 
 
-def divided(root: Path, labels: Labels, splits: Splits) -> list[Labels]:
+def divided(root: Path, labels: Labels, splits: Splits, *, fewest_classes: int) -> list[Labels]:
     """The training images, then the test and validation images if there are any."""
     markers = no_class(labels.values())
     parts: dict[str, Labels] = {"train": {}, "test": {}, "val": {}}
@@ -50,7 +52,7 @@ def divided(root: Path, labels: Labels, splits: Splits) -> list[Labels]:
         if label not in markers:
             parts[splits.get(image, "train")][image] = label
     train, *others = parts.values()
-    if len(classes := set(train.values())) < 2:
+    if len(classes := set(train.values())) < fewest_classes:
         found = f"one class, {classes.pop()!r}" if classes else "no class folders with images, or labels, to train on"
         raise SettingError(f"data.path={root} has {found}, and at least two are needed. {LAYOUT}.")
     spelling = {name.casefold(): name for name in sorted(classes)}  # test/cat is train/Cat
@@ -98,10 +100,12 @@ def table_notes(tables: list[Table]) -> list[str]:
     return notes
 
 
-def decode_labelled(splits: list[Labels], image_size: int | None = None, network_size: int | None = None) -> Images:
+def decode_labelled(splits: list[Labels], source: Source | None = None) -> Images:
     """From the training images, then the test and validation images if there are any. Each is sorted by class."""
     classes = sorted({label for split in splits for label in split.values()}, key=natural_order)
     for name, split in zip(("training", "test"), splits, strict=False):
+        if name == "training" and source and source.continues:
+            continue
         present = set(split.values())
         if missing := [label for label in classes if label not in present]:
             raise SettingError(
@@ -109,7 +113,13 @@ def decode_labelled(splits: list[Labels], image_size: int | None = None, network
             )
     numbers = {label: number for number, label in enumerate(classes)}
     rows = [row for split in splits for row in sorted(split.items(), key=lambda row: numbers[row[1]])]
-    pixels, depth = decode_files([image.path for image, _ in rows], len(splits[0]), image_size, network_size)
+    paths, train_count = [image.path for image, _ in rows], len(splits[0])
     labels = np.array([numbers[label] for _, label in rows], dtype=np.int64)
-    validation_count = len(splits[2]) if len(splits) > 2 else 0
-    return Images(pixels, labels, len(splits[0]), classes, validation_count=validation_count, depth=depth)
+    fields: dict[str, Any] = {"validation_count": len(splits[2]) if len(splits) > 2 else 0}
+    if source and source.originals:
+        pixels, depth, levels = digest_files(paths, train_count)
+        fields |= {"files": paths, "file_levels": levels}
+    else:
+        sizes = (source.image_size, source.network_size) if source else ()
+        pixels, depth = decode_files(paths, train_count, *sizes)
+    return Images(pixels, labels, train_count, classes, depth=depth, **fields)

@@ -1,9 +1,11 @@
 """Image files, of whatever size and mode, to one array."""
 
+import hashlib
 import math
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -40,15 +42,34 @@ def decode_files(
         f"Decoding {len(paths):,} images to {size[0]}×{size[1]} pixels, once. data.image_size= sets another size.",
         file=sys.stderr,
     )
-    ranges = file_ranges(paths) if any(forms) else shallow_ranges(len(paths))
-    try:
-        depth, levels = settle(ranges, forms, train_count)
-    except ValueError as error:
-        raise SettingError(f"data.path: {error}.") from None
+    depth, levels = settle_files(paths, forms, train_count)
     pixels = decode_to(shape, paths, levels)
     if all((image == image[..., :1]).all() for image in pixels[:train_count]):
         pixels = np.concatenate([pixels[:train_count, ..., :1], resize(pixels[train_count:], (*size, 1))])
     return pixels, depth
+
+
+def digest_files(paths: Sequence[str], train_count: int) -> tuple[np.ndarray, Depth, dict[str, Levels] | None]:
+    """For files that stay undecoded: their digests as (N, 1, 1, 32), and the levels of the deep ones."""
+    headers = for_each_file(paths, lambda i, image: (deep_form(image), file_digest(paths[i])))
+    forms, digests = zip(*headers, strict=True)
+    rows = np.frombuffer(b"".join(digests), dtype=np.uint8).reshape(len(paths), 1, 1, -1)
+    return rows, *settle_files(paths, forms, train_count)
+
+
+def file_digest(path: str) -> bytes:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def settle_files(
+    paths: Sequence[str], forms: Sequence[str], train_count: int
+) -> tuple[Depth, dict[str, Levels] | None]:
+    ranges = file_ranges(paths) if any(forms) else shallow_ranges(len(paths))
+    try:
+        return settle(ranges, forms, train_count)
+    except ValueError as error:
+        raise SettingError(f"data.path: {error}.") from None
 
 
 def file_ranges(paths: Sequence[str]) -> np.ndarray:
@@ -130,11 +151,16 @@ def common_size(sizes: np.ndarray, network_size: int | None) -> tuple[int, int]:
     return side, side
 
 
+def opaque(image: Image.Image) -> Image.Image:
+    """What is transparent becomes white."""
+    if not image.has_transparency_data:
+        return image
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+
+
 def fit(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
-    """Scale an 8-bit image until it covers `shape`, and keep its centre. What is transparent becomes white."""
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image.convert("L" if shape[2] == 1 else "RGB")
+    """Scale an 8-bit image until it covers `shape`, and keep its centre."""
+    image = opaque(image).convert("L" if shape[2] == 1 else "RGB")
     if image.size != (shape[1], shape[0]):
         image = ImageOps.fit(image, (shape[1], shape[0]), Image.Resampling.BICUBIC)
     return np.asarray(image).reshape(shape)

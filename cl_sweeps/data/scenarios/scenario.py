@@ -1,6 +1,6 @@
 """A data set dealt out into tasks. Classes are renumbered so that each task's new ones are adjacent outputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -53,12 +53,20 @@ class Scenario:
     labels: np.ndarray  # of every image in the data set, as output numbers
     held_out: dict[str, np.ndarray]  # "test", and "validation" if asked for
     disjoint: bool = True  # whether each class is trained in one task only
+    domains: list[str] | None = None  # in a domain stream, the name of each task's domain
+    test_domains: list[str] | None = None  # and that of each held-out set
+    earlier: int = 0  # the number of first tasks that another run has trained. They have no images here
+
+    @property
+    def paired(self) -> bool:
+        """Whether each task has a held-out set of its own. If not, all the sets are scored after every task."""
+        return self.domains == self.test_domains
 
     def joined(self) -> "Scenario":
         """One task with all the training images, scored on the same sets."""
         last = self.tasks[-1]
         task = Task(1, last.seen, np.concatenate([task.train for task in self.tasks]), last.test_sets)
-        return Scenario([task], self.blocks, self.classes, self.labels, self.held_out, self.disjoint)
+        return replace(self, tasks=[task])
 
     def outline(self) -> list[list[int]]:
         """Each task's first new output, the end of its outputs, and its number of training images."""

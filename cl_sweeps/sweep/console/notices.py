@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cl_sweeps.encoders.card import Card
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Settings, validated
 from cl_sweeps.store.job import Job, canonical
@@ -18,6 +19,7 @@ SHOWN_CLASSES = 12
 
 def opening(listed: JobList, todo: list[Job], store: Store, *, force: bool) -> Iterator[str]:
     yield from data_lines(listed)
+    yield from dict.fromkeys(encoder_line(job.encoder, job.settings) for job in listed.jobs if job.encoder)
     for name, methods in listed.ignored.items():
         yield f"{name} has no effect on {', '.join(methods)}."
     for cause, count in earlier_results(todo, store).items():
@@ -47,9 +49,17 @@ def data_lines(listed: JobList) -> Iterator[str]:
             classes = [f"{name} ({count:,})" for name, count in zip(dataset.classes, counts, strict=True)]
             more = f", and {len(classes) - SHOWN_CLASSES:,} more" if len(classes) > SHOWN_CLASSES else ""
             splits = ", ".join(f"{count:,} {split}" for split, count in job.data_summary.counts.items() if count)
-            yield f"{job.data_summary.file}: {splits} images of {'×'.join(map(str, job.data_summary.shape))}."
+            shape = "×".join(map(str, job.data_summary.shape)) or "their own sizes"
+            yield f"{job.data_summary.file}: {splits} images of {shape}."
             yield f"{len(classes):,} classes: {', '.join(classes[:SHOWN_CLASSES])}{more}."
         yield from dataset.notes
+
+
+def encoder_line(card: Card, settings: Settings) -> str:
+    name = card.name if card.name == card.architecture else f"{card.name} (as {card.architecture})"
+    scaled = f"scaled to {card.resize}" + ("" if card.resize == card.size else f", centre of {card.size}")
+    normalised = "normalised" if any(card.mean) or set(card.std) != {1} else "not normalised"
+    return f"Encoder {name}: {card.width:,} features. preprocess={settings.preprocess}: {scaled}, {normalised}."
 
 
 def unwatched(jobs: list[Job], store: Store) -> Iterator[str]:

@@ -53,6 +53,13 @@ class Launcher:
         self.workers = min(self.workers_asked_for() or fastest or 1, len(jobs))
         self.threads = 1 if self.all_on_gpus else max(1, cores // self.workers)
 
+    def cores(self, jobs: list[Job]) -> int:
+        """For work that comes before the runs: the cores that they will have between them."""
+        available = cpu_count(only_physical_cores=True)
+        if self.all_on_gpus or not all(job.threads_fixed for job in jobs):
+            return available
+        return min(available, self.workers * max(job.execution.threads or 1 for job in jobs))
+
     def leave_busy_cores(self) -> str | None:
         """Lower the default of `threads` to what other processes leave free. Returns a notice if it did."""
         if self.threads == 1:

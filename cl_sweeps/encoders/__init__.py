@@ -1,0 +1,1 @@
+"""Frozen pretrained models, which turn each image into features once."""

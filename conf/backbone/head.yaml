@@ -1,0 +1,2 @@
+_target_: mlp
+width: 100
