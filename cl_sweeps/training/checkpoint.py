@@ -1,5 +1,6 @@
 """A run's whole state in one file, written atomically and read with `weights_only=True`."""
 
+import copy
 import zipfile
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -23,7 +24,7 @@ BYTES_PER_SECOND = 10**7  # a few percent of what a disk writes
 class Progress:
     """Where a run is, and what it has measured so far."""
 
-    task: int = 0  # finished tasks
+    task: int = 0  # finished tasks, with those of the run that this one continues
     epoch: int = 0  # finished epochs of the next task
     steps: int = 0
     train_seconds: float = 0.0
@@ -97,8 +98,14 @@ def is_whole(path: Path) -> bool:
         return False
 
 
+def read(path: Path) -> dict[str, Any]:
+    """The learner's tensors, which may be large and are only copied from, stay in the file. The rest outlives it."""
+    content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    return {name: value if name == "state" else copy.deepcopy(value) for name, value in content.items()}
+
+
 def restore(path: Path, learner: MethodLearner) -> tuple[Progress, TaskStart | None]:
-    content = torch.load(path, map_location="cpu", weights_only=True)
+    content = read(path)
     if content["format"] > FORMAT:
         raise SettingError(
             f"{path} has format {content['format']}, which a later cl_sweeps wrote. Upgrade to resume it."

@@ -2,20 +2,29 @@
 
 import hashlib
 import inspect
-import io
 import pickle
 from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
+import torch
+
 SCALARS = (type(None), bool, int, float, str)
+
+
+class Hasher:
+    """A file that keeps only the digest of what is written to it."""
+
+    def __init__(self) -> None:
+        self.sha256 = hashlib.sha256()
+        self.write = self.sha256.update
 
 
 class Fingerprinter(pickle.Pickler):
     """Code, and the `known` objects whose state is saved elsewhere, count by their identity."""
 
-    def __init__(self, file: io.BytesIO, known: set[int]) -> None:
-        super().__init__(file)
+    def __init__(self, file: Hasher, known: set[int]) -> None:
+        super().__init__(file, protocol=5)  # which writes an array without copying it
         self.known = known
         self.visited: set[int] = set()
 
@@ -29,6 +38,9 @@ class Fingerprinter(pickle.Pickler):
             return id(value), value.__defaults__, captured_by(value)
         if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
             return id(value)
+        if type(value) is torch.Tensor and value.layout is torch.strided:  # its own pickling would copy it twice
+            content = value.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy()
+            return id(value), str(value.dtype), value.shape, value.requires_grad, hashlib.sha256(content).digest()
         return None
 
 
@@ -43,12 +55,12 @@ def captured_by(function: FunctionType) -> list[Any]:
 
 def digest(value: Any, known: set[int]) -> bytes | None:
     """None if it holds something whose state cannot be read, such as an open file."""
-    file = io.BytesIO()
+    file = Hasher()
     try:
         Fingerprinter(file, known).dump(value)
     except Exception:  # each class refuses to be pickled with an error of its own choice
         return None
-    return hashlib.sha256(file.getbuffer()).digest()
+    return file.sha256.digest()
 
 
 def fingerprint(value: Any, known: set[int]) -> Any:

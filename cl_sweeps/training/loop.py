@@ -61,7 +61,7 @@ class TaskLoop(Callback):
         self.execution = execution
         self.path = checkpoint_path
         self.listener = listener
-        self.progress = checkpoint.Progress()
+        self.progress = checkpoint.Progress(task=learner.scenario.earlier)
         self.start: TaskStart | None = None  # of the task under way
         self.final: dict[str, Evaluation] = {}
         self.logger: Logger | None = None
@@ -219,8 +219,9 @@ class TaskLoop(Callback):
             row[f"logged/{name}" if name in row else name] = value
         self.progress.history.append(row)
         self.send_to_logger(row)
-        tasks_done = learner.task.number - 1 + epochs_done / learner.settings.epochs
-        self.listener(row, tasks_done / len(learner.scenario.tasks))
+        earlier = learner.scenario.earlier
+        tasks_done = learner.task.number - 1 - earlier + epochs_done / learner.settings.epochs
+        self.listener(row, tasks_done / (len(learner.scenario.tasks) - earlier))
         return row
 
     def start_logger(self) -> None:

@@ -45,7 +45,7 @@ class TaskStart:
         self.lost_before: list[str] = []
         self.attributes_after: dict[str, Any] | None = None
         self.term_digests: dict[str, bytes | None] = {}
-        if has_own_code(learner.settings):
+        if has_own_code(learner.settings) and learner.steps_per_epoch:  # a task without steps has no inside
             content, self.lost_before = snapshot(learner)
             state = content["state"]
             state.update({name: value.cpu() for name, value in state.items() if isinstance(value, torch.Tensor)})
