@@ -39,7 +39,7 @@ class Fingerprinter(pickle.Pickler):
         if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
             return id(value)
         if type(value) is torch.Tensor and value.layout is torch.strided:  # its own pickling would copy it twice
-            content = value.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy()
+            content = value.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
             return id(value), str(value.dtype), value.shape, value.requires_grad, hashlib.sha256(content).digest()
         return None
 
