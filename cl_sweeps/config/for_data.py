@@ -14,6 +14,10 @@ def settled_stream(stream: Stream, images: Images, composer: Composer) -> tuple[
     """The stream with its defaults in place of what has no effect on this data, and the names of those settings."""
     changes: dict[str, Any] = {}
     idle = []
+    if stream.domains is not None and stream.scenario != "domains":
+        raise SettingError(
+            "scenario=classes does not suit benchmark.domains, which makes domains. Use scenario=domains."
+        )
     if stream.validation and images.validation_count:
         changes["validation"] = "given"
         if stream.validation != "given":

@@ -1,11 +1,12 @@
 """Where a step gets its images: a bank holds them with their labels, and hands out batches."""
 
-from typing import Protocol, Self
+from typing import Protocol
 from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from cl_sweeps.data.augment import Augmenter, Normaliser
 from cl_sweeps.data.images import Dataset
@@ -42,8 +43,8 @@ class ImageBank:
         self.levels = levels  # the values that became 0 and 255, for data of more than 8 bits
         self.shape = tuple(pixels.shape[1:])
 
-    @classmethod
-    def of(cls, dataset: Dataset, scenario: Scenario, transform: Transform, device: torch.device) -> Self:
+    @staticmethod
+    def of(dataset: Dataset, scenario: Scenario, transform: Transform, device: torch.device) -> "ImageBank":
         prepared = prepare(dataset, scenario.held_out)
         if (pixels := _uploaded.get((prepared.key, device))) is None:
             pixels = _uploaded[prepared.key, device] = torch.from_numpy(prepared.pixels).to(device)
@@ -51,7 +52,10 @@ class ImageBank:
         mean = transform.mean or (prepared.mean if transform.standardise else [0.0] * shape[2])
         std = transform.std or (prepared.std if transform.standardise else [1.0] * shape[2])
         augmenter = Augmenter(shape, pad=transform.pad, flip=transform.flip, mean=mean, std=std, device=device)
-        return cls(pixels, torch.from_numpy(scenario.labels).to(device), augmenter, prepared.levels)
+        labels = torch.from_numpy(scenario.labels).to(device)
+        if scenario.pixel_table is not None:
+            return MovedPixelBank(pixels, labels, augmenter, prepared.levels, scenario.pixel_table)
+        return ImageBank(pixels, labels, augmenter, prepared.levels)
 
     def draw_views(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
         """A random crop and flip for each of so many images."""
@@ -65,6 +69,28 @@ class ImageBank:
 
     def raw(self, indices: Tensor) -> Tensor:
         return self.take(indices).permute(0, 3, 1, 2) / 255
+
+
+class MovedPixelBank(ImageBank):
+    """One copy of N images for all of a stream's made domains. Index d * N + i is image i as domain d shows it."""
+
+    def __init__(
+        self, pixels: Tensor, labels: Tensor, augmenter: Augmenter, levels: list[float] | None, table: np.ndarray
+    ) -> None:
+        """`table` is the scenario's `pixel_table`."""
+        super().__init__(pixels, labels, augmenter, levels)
+        self.rows = pixels.flatten(1)
+        self.has_black = bool(table.max() == table.shape[1])
+        channels = self.shape[2]
+        places = (table[:, :, None] * channels + np.arange(channels)).reshape(len(table), -1)
+        self.places = torch.from_numpy(places).to(pixels.device)  # (domains, H * W * C)
+
+    def take(self, indices: Tensor) -> Tensor:
+        count = len(self.rows)
+        rows = self.rows.index_select(0, indices % count)
+        if self.has_black:
+            rows = F.pad(rows, (0, self.shape[2]))
+        return rows.gather(1, self.places.index_select(0, indices // count)).view(-1, *self.shape)
 
 
 class OneBatch:

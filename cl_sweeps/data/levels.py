@@ -35,7 +35,7 @@ def held_mask(dataset: Dataset, held_out: dict[str, np.ndarray]) -> np.ndarray:
     """For each image of the training split, whether it is held out."""
     held = np.zeros(len(dataset.labels), dtype=bool)
     for indices in held_out.values():
-        held[indices] = True
+        held[indices % len(held)] = True  # a made domain's indices count on past the data set's
     return held[: dataset.train_count]
 
 

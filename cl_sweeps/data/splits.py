@@ -1,4 +1,6 @@
-"""Which images are trained on and which are held out, and the order of the classes."""
+"""Which images are trained on and which are held out, and the order of the classes or domains."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -57,11 +59,12 @@ def split_images(images: Images, stream: Stream) -> tuple[np.ndarray, dict[str, 
     return np.sort(np.concatenate(groups)), held_out
 
 
-def class_order(setting: int | list[int] | None, classes: int) -> np.ndarray:
+def ordering(kind: str, setting: int | Sequence[int | str] | None, count: int) -> np.ndarray:
+    """What `class_order` or `domain_order` stands for, once names have been turned into numbers."""
     if setting is None:
-        return np.arange(classes)
+        return np.arange(count)
     if isinstance(setting, int):
-        return np.random.RandomState(setting).permutation(classes)  # as PyCIL and PILOT, whose usual seed is 1993
-    if sorted(setting) != list(range(classes)):
-        raise SettingError(f"class_order={setting} must list each class from 0 to {classes - 1} once.")
+        return np.random.RandomState(setting).permutation(count)  # as PyCIL and PILOT, whose usual seed is 1993
+    if len(setting) != count or set(setting) != set(range(count)):
+        raise SettingError(f"{kind}_order={setting} must list each {kind} from 0 to {count - 1} once.")
     return np.array(setting)

@@ -1,4 +1,7 @@
-"""Policies that choose their items once, when a task ends."""
+"""Policies that choose their items once, when a task ends.
+
+In a domain stream every task brings new images of each class. There a class has a share in each domain.
+"""
 
 import numpy as np
 
@@ -18,32 +21,52 @@ class TaskEndMemory(Memory):
         return rng.permutation(candidates)[:quota]
 
     def new_classes(self, task: Task) -> dict[int, np.ndarray]:
+        """The images of each class that is new in the task, or in its domain."""
         labels = self.labels[task.train]
+        if self.scenario.domains is not None:
+            return {label: task.train[labels == label] for label in np.unique(labels).tolist()}
         return {label: task.train[labels == label] for label in range(task.current.start, task.current.stop)}
+
+    def domain_share(self, label: int, task: Task, tasks: int) -> int:
+        """A class's slots in a task's domain, when so many tasks share the capacity.
+
+        The remainder goes round the domains, to another class in each, so that a small memory still has some of all.
+        """
+        classes, position = len(self.scenario.classes), task.number - 1
+        return equal_share(self.capacity, tasks * classes, (label - position) % classes * tasks + position)
 
     def shrink(self, task: Task) -> None:
         """Cut each earlier class to its share of the seen classes, keeping the items that were stored first."""
-        filled, labels = self.filled, self.labels[self.items]
-        for label in range(task.past.stop):
-            self.indices[filled[labels == label][equal_share(self.capacity, task.seen.stop, label) :]] = EMPTY
+        filled, items = self.filled, self.items
+        labels = self.labels[items]
+        if self.scenario.domains is None:
+            for label in range(task.past.stop):
+                self.indices[filled[labels == label][equal_share(self.capacity, task.seen.stop, label) :]] = EMPTY
+            return
+        for earlier in self.scenario.tasks[: task.number - 1]:
+            own = np.isin(items, earlier.train)
+            for label in np.unique(labels[own]).tolist():
+                self.indices[filled[own & (labels == label)][self.domain_share(label, earlier, task.number) :]] = EMPTY
 
 
 class PerClass(TaskEndMemory):
     """The ICF paper's: a fixed quota of random images for each class, capacity / all classes."""
 
-    def quota(self, label: int) -> int:
+    def quota(self, label: int, task: Task) -> int:
+        if self.scenario.domains is not None:
+            return self.domain_share(label, task, len(self.scenario.tasks))
         return equal_share(self.capacity, len(self.scenario.classes), label)
 
     def end_task(self, task: Task, rng: np.random.Generator, features: Features) -> None:
         for label, candidates in self.new_classes(task).items():
-            self.store(self.choose(candidates, min(self.quota(label), len(candidates)), rng, features))
+            self.store(self.choose(candidates, min(self.quota(label, task), len(candidates)), rng, features))
 
     def check(self, task: Task) -> list[str]:
         held = np.bincount(self.labels[self.items], minlength=len(self.scenario.classes))
         expected = np.zeros_like(held)
         for earlier in self.scenario.tasks[: task.number]:
             for label, candidates in self.new_classes(earlier).items():
-                expected[label] = min(self.quota(label), len(candidates))
+                expected[label] += min(self.quota(label, earlier), len(candidates))
         if not np.array_equal(held, expected):
             raise TrainingError(f"the memory holds {held.tolist()} images per class instead of {expected.tolist()}")
         return ["memory_quota"] if self.slots else []
@@ -59,11 +82,15 @@ class PerTask(TaskEndMemory):
 class Shrinking(TaskEndMemory):
     """X-DER's: the seen classes share the whole capacity equally, with random images."""
 
+    def quota(self, label: int, task: Task) -> int:
+        if self.scenario.domains is not None:
+            return self.domain_share(label, task, task.number)
+        return equal_share(self.capacity, task.seen.stop, label)
+
     def end_task(self, task: Task, rng: np.random.Generator, features: Features) -> None:
         self.shrink(task)
         for label, candidates in self.new_classes(task).items():
-            quota = min(equal_share(self.capacity, task.seen.stop, label), len(candidates))
-            self.store(self.choose(candidates, quota, rng, features))
+            self.store(self.choose(candidates, min(self.quota(label, task), len(candidates)), rng, features))
 
 
 def herd(features: np.ndarray, count: int) -> list[int]:

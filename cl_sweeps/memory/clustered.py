@@ -69,7 +69,7 @@ class Clustered(PerClass):
             clusters = find_clusters(points, float(np.sqrt(points.var(axis=0).sum())))
             queues = [cluster.cache + cluster.dropped for cluster in clusters]
             counts = np.array([cluster.count for cluster in clusters])
-            for slot in np.flatnonzero(self.indices == EMPTY)[: min(self.quota(label), len(candidates))]:
+            for slot in np.flatnonzero(self.indices == EMPTY)[: min(self.quota(label, task), len(candidates))]:
                 number = rng.choice(len(counts), p=counts / counts.sum())
                 self.indices[slot], self.clusters[slot] = candidates[queues[number].pop(0)], number
                 counts[number] *= bool(queues[number])

@@ -22,7 +22,7 @@ class Balanced(Reservoir):
     def admit(self, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         slots = super().admit(indices, rng)
         admitted = np.flatnonzero(slots != EMPTY)
-        table = ClassSlots(self)
+        table = ClassSlots(self, self.labels)
         coins = rng.random(len(admitted)).tolist()
         slots[admitted] = [
             table.insert(*pair) for pair in zip(self.labels[indices[admitted]].tolist(), coins, strict=True)
@@ -31,12 +31,25 @@ class Balanced(Reservoir):
 
 
 class Greedy(Memory):
-    """GDumb's greedy balancing: admit an item while its class is below an equal share."""
+    """GDumb's greedy balancing: admit an item while its class is below an equal share.
+
+    In a domain stream each domain's classes count as classes of their own, or the first domain would keep every slot.
+    """
+
+    def groups(self) -> np.ndarray:
+        """The class that each image of the data set counts as."""
+        if self.scenario.domains is None:
+            return self.labels
+        groups = self.labels.copy()
+        for task in self.scenario.tasks:
+            groups[task.train] += (task.number - 1) * len(self.scenario.classes)
+        return groups
 
     def admit(self, indices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        table = ClassSlots(self)
+        groups = self.groups()
+        table = ClassSlots(self, groups)
         slots = np.full(len(indices), EMPTY)
-        for row, (label, coin) in enumerate(zip(self.labels[indices].tolist(), rng.random(len(indices)), strict=True)):
+        for row, (label, coin) in enumerate(zip(groups[indices].tolist(), rng.random(len(indices)), strict=True)):
             held = len(table.by_class.get(label, ()))
             if not held or held < self.capacity // len(table.by_class):
                 slots[row] = table.insert(label, coin)
@@ -46,10 +59,10 @@ class Greedy(Memory):
 class ClassSlots:
     """A memory's slots by class, kept current through a run of insertions."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, labels: np.ndarray) -> None:
         self.free = np.flatnonzero(memory.indices == EMPTY)[::-1].tolist()
         self.by_class: defaultdict[int, list[int]] = defaultdict(list)
-        for slot, label in zip(memory.filled.tolist(), memory.labels[memory.items].tolist(), strict=True):
+        for slot, label in zip(memory.filled.tolist(), labels[memory.items].tolist(), strict=True):
             self.by_class[label].append(slot)
 
     def insert(self, label: int, coin: float) -> int:

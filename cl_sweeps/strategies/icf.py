@@ -42,8 +42,10 @@ class CentroidRepulsion(Strategy):
         self.margin = margin
         self.spare_own = spare_own
         self.refresh = refresh
-        if refresh:
-            self.needs = Needs(memory="strategies.icf.refresh=true recomputes the centroids from it")
+        self.needs = Needs(
+            new_classes="ICF repels new classes from the centroids of earlier ones",
+            memory="strategies.icf.refresh=true recomputes the centroids from it" if refresh else "",
+        )
 
     def build(self, learner: Learner) -> None:
         self.register_buffer("centroids", torch.zeros(learner.network.classes, learner.network.features))

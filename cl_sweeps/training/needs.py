@@ -13,6 +13,7 @@ class Needs:
     """A text is the reason for a need, which the refusal quotes. An empty one means no such need."""
 
     disjoint_tasks: bool = False  # each class belongs to one task
+    new_classes: str = ""  # later tasks that bring classes of their own, which a domain stream lacks
     images: str = ""  # pixels, which a run with an encoder lacks
     encoder: str = ""  # a frozen encoder's features
     memory: str = ""  # a buffer above 0
@@ -29,6 +30,11 @@ def has_room_for_every_class(learner: Learner) -> bool:
 def verify_needs(needs: Needs, learner: Learner) -> None:
     settings, memory = learner.settings, learner.memory
     run = f"method={settings.method}" + ("" if settings.addon == "none" else f" addon={settings.addon}")
+    if (needs.new_classes or needs.disjoint_tasks) and learner.scenario.domains is not None:
+        raise SettingError(
+            f"{run} has no meaning under scenario=domains, where every task has the same classes: "
+            f"{needs.new_classes or 'it needs each class to belong to one task'}. Choose another method."
+        )
     if needs.disjoint_tasks and not learner.scenario.disjoint:
         raise SettingError(
             f"{run} needs each class to belong to one task, and in this benchmark classes recur. "

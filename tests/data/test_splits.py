@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sample_data import load, noise, stream
 
-from cl_sweeps.data.splits import class_order, split_images
+from cl_sweeps.data.splits import ordering, split_images
 from cl_sweeps.errors import SettingError
 
 X, Y = noise(12, 16, 16), np.arange(12) % 2
@@ -48,4 +48,4 @@ def test_validation_images_that_cannot_serve_are_named(tmp_path):
 
 
 def test_seed_1993_gives_the_class_order_of_the_field():
-    assert class_order(1993, 100)[:6].tolist() == [68, 56, 78, 8, 23, 84]
+    assert ordering("class", 1993, 100)[:6].tolist() == [68, 56, 78, 8, 23, 84]

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from cl_sweeps.data.images import Images
-from cl_sweeps.data.scenarios import gcil
-from cl_sweeps.data.splits import class_order, split_images
+from cl_sweeps.data.scenarios import gcil, made_domains
+from cl_sweeps.data.splits import ordering, split_images
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Stream
 
@@ -56,6 +56,8 @@ class Scenario:
     domains: list[str] | None = None  # in a domain stream, the name of each task's domain
     test_domains: list[str] | None = None  # and that of each held-out set
     earlier: int = 0  # the number of first tasks that another run has trained. They have no images here
+    # Of domains that are made by moving pixels: (domains, pixels). Index d * N + i is then image i as row d shows it
+    pixel_table: np.ndarray | None = None
 
     @property
     def paired(self) -> bool:
@@ -84,14 +86,18 @@ class Scenario:
 
 def make_scenario(images: Images, stream: Stream) -> Scenario:
     train, held_out = split_images(images, stream)
-    deal = class_incremental if stream.gcil is None else recurring_classes
-    scenario = deal(images, train, held_out, stream)
+    if stream.domains is not None:
+        scenario = moved_pixels(images, train, held_out, stream)
+    elif stream.gcil is not None:
+        scenario = recurring_classes(images, train, held_out, stream)
+    else:
+        scenario = class_incremental(images, train, held_out, stream)
     return scenario.joined() if stream.joint else scenario
 
 
 def class_incremental(images: Images, train: np.ndarray, held_out: dict[str, np.ndarray], stream: Stream) -> Scenario:
     """Each task has classes of its own, and is tested on those."""
-    order = class_order(stream.class_order, len(images.classes))
+    order = ordering("class", stream.class_order, len(images.classes))
     blocks = class_blocks(stream.tasks, len(order))
     labels = np.argsort(order)[images.labels]
     test_sets = [held_out_set(block, held_out, labels) for block in blocks]
@@ -113,6 +119,40 @@ def recurring_classes(images: Images, train: np.ndarray, held_out: dict[str, np.
     test_sets = [held_out_set(slice(0, stop), held_out, labels) for stop in stops]
     tasks = [Task(i + 1, blocks[i], phase, test_sets[: i + 1]) for i, phase in enumerate(phases)]
     return Scenario(tasks, blocks, [images.classes[label] for label in order], labels, held_out, disjoint=False)
+
+
+def moved_pixels(images: Images, train: np.ndarray, held_out: dict[str, np.ndarray], stream: Stream) -> Scenario:
+    """Each task has all the images, permuted or rotated in its own way."""
+    assert stream.domains is not None
+    if not isinstance(stream.tasks, int):
+        raise SettingError(f"tasks={stream.tasks} lists class counts, but each task has all classes. Give a number.")
+    names, table = made_domains.draw(stream.domains, stream.tasks, *images.pixels.shape[1:3])
+    starts = {names[row]: row * len(images.labels) for row in ordering("domain", stream.domain_order, len(names))}
+    scenario = domain_incremental(
+        {name: start + train for name, start in starts.items()},
+        {name: {split: start + indices for split, indices in held_out.items()} for name, start in starts.items()},
+        images.classes,
+        np.tile(images.labels, len(names)),
+    )
+    return replace(scenario, pixel_table=table)
+
+
+def domain_incremental(
+    train: dict[str, np.ndarray], tested: dict[str, dict[str, np.ndarray]], classes: list[str], labels: np.ndarray
+) -> Scenario:
+    """A task for each domain of `train`, and a held-out set for each of `tested`. The first task brings all classes."""
+    everything, nothing = slice(0, len(classes)), slice(len(classes), len(classes))
+    test_sets = [HeldOutSet(everything, splits) for splits in tested.values()]
+    paired = list(train) == list(tested)
+    tasks = [
+        Task(number, everything if number == 1 else nothing, indices, test_sets[:number] if paired else test_sets)
+        for number, indices in enumerate(train.values(), start=1)
+    ]
+    held_out = {split: tasks[-1].held_out(split) for split in test_sets[0].images}
+    blocks = [task.current for task in tasks]
+    return Scenario(
+        tasks, blocks, classes, labels, held_out, disjoint=False, domains=list(train), test_domains=list(tested)
+    )
 
 
 def of_classes(classes: slice, indices: np.ndarray, labels: np.ndarray) -> np.ndarray:

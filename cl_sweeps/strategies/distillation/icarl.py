@@ -23,7 +23,7 @@ from cl_sweeps.training.strategy import Strategy, Term
 
 class SigmoidDistillation(Strategy):
     capturable = True
-    needs = Needs(disjoint_tasks=True)
+    needs = Needs(disjoint_tasks=True, new_classes="it learns labels only for the classes that are new in a task")
 
     def __init__(self, weight: NonNegative) -> None:
         super().__init__()

@@ -4,7 +4,8 @@
     q = softmax(f_old(x)[past] / τ),    p = softmax(f(x)[past] / τ),    with no factor τ²
 
 From task 2, `warm_up` first fits the new classes' rows of the classifier to frozen eval-mode features, by plain SGD
-for as many epochs as the task has.
+for as many epochs as the task has. In a domain stream all classes are past ones by then, so all are distilled and
+none is warmed up.
 
 Departures: f_old runs in eval mode on the step's own augmented batch (inferred), where Mammoth caches its logits on
 images that are neither augmented nor normalised. The warm-up computes its features once, without augmentation.
@@ -17,7 +18,7 @@ from torch.nn import functional as F
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Positive
 from cl_sweeps.training.learner import Learner
-from cl_sweeps.training.needs import Needs
+from cl_sweeps.training.needs import Needs, verify_needs
 from cl_sweeps.training.step import Step
 from cl_sweeps.training.strategy import Strategy, Term
 
@@ -31,15 +32,16 @@ class LearningWithoutForgetting(Strategy):
         self.temperature = temperature
         self.seen_only = seen_only
         self.warm_up = warm_up
-        self.needs = Needs(disjoint_tasks=warm_up)
 
     def build(self, learner: Learner) -> None:
+        if self.warm_up and learner.scenario.domains is None:
+            verify_needs(Needs(disjoint_tasks=True), learner)
         if self.warm_up and getattr(learner.network.head, "bias", None) is None:
             raise SettingError(f"strategies.{self.name}.warm_up=true fits a linear head, which this method lacks.")
         self.teacher = learner.teacher()
 
     def begin_task(self, learner: Learner) -> None:
-        if self.warm_up and learner.task.number > 1:
+        if self.warm_up and learner.task.number > 1 and learner.scenario.domains is None:
             fit_new_classes(learner)
 
     def terms(self, learner: Learner) -> dict[str, Term]:

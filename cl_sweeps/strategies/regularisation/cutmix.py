@@ -15,6 +15,7 @@ from torch.nn import functional as F
 
 from cl_sweeps.settings import Positive, Probability
 from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.needs import Needs
 from cl_sweeps.training.plan import Plan
 from cl_sweeps.training.row import STREAM
 from cl_sweeps.training.step import Step
@@ -28,6 +29,7 @@ class CutMix(Strategy):
         super().__init__()
         self.probability = probability
         self.alpha = alpha
+        self.needs = Needs(images="CutMix pastes parts of images into each other" if probability else "")
 
     def plan(self, plan: Plan) -> None:
         rng, sides = plan.random("cutmix"), np.array(plan.bank.shape[:2])

@@ -42,7 +42,11 @@ def distance_loss(features: Tensor, stored: Tensor, clusters: Tensor, tasks: Ten
 
 class CentroidDistances(Strategy):
     capturable = True
-    needs = Needs(disjoint_tasks=True, task_end_memory="it stores each image's feature when its task ends")
+    needs = Needs(
+        disjoint_tasks=True,
+        new_classes="it trains only the cosines of the classes that are new in a task",
+        task_end_memory="it stores each image's feature when its task ends",
+    )
     stored: Tensor  # by slot: h̄, a number for the image's cluster, and the end of its task's columns
     clusters: Tensor
     stops: Tensor

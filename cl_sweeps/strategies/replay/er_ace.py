@@ -11,12 +11,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.needs import Needs
 from cl_sweeps.training.step import Step
 from cl_sweeps.training.strategy import Strategy, Term
 
 
 class AsymmetricLoss(Strategy):
     capturable = True
+    needs = Needs(new_classes="its mask shields earlier classes from the images of new ones")
     largest_label: Tensor
 
     def build(self, learner: Learner) -> None:

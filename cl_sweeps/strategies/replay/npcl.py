@@ -54,7 +54,11 @@ def least_uncertain(logits: Tensor) -> Tensor:
 
 class Npcl(Strategy):
     replaces_head = True
-    needs = Needs(disjoint_tasks=True, memory="it predicts with the memory as its context")
+    needs = Needs(
+        disjoint_tasks=True,
+        new_classes="it tells an image's task by its class",
+        memory="it predicts with the memory as its context",
+    )
     remembered: Tensor  # (tasks, G or Q, mean or standard deviation, width)
     context: Tensor  # (keys or values, slots, width), of which the first `counts.sum()` slots are in use
     samples: Tensor  # (tasks, passes, width)

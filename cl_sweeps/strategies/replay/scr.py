@@ -31,7 +31,10 @@ REVIEW_SCALE = 0.1
 class ContrastiveReplay(Strategy):
     capturable = True
     replaces_head = True
-    needs = Needs(memory="it predicts by the means of the stored images")
+    needs = Needs(
+        memory="it predicts by the means of the stored images",
+        images="it contrasts each image with a distorted view of it",
+    )
 
     def __init__(self, temperature: Positive, review: bool) -> None:
         super().__init__()

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from cl_sweeps.settings import Probability
 from cl_sweeps.strategies.shared.strong_augment import pixels, plan_strong_views, strong_views
+from cl_sweeps.training.needs import Needs
 from cl_sweeps.training.plan import Plan
 from cl_sweeps.training.step import Step
 from cl_sweeps.training.strategy import Strategy
@@ -23,6 +24,7 @@ class StrongReplay(Strategy):
     def __init__(self, strong_share: Probability) -> None:
         super().__init__()
         self.strong_share = strong_share
+        self.needs = Needs(images="with a strong_share above 0 it distorts replayed images" if strong_share else "")
 
     def plan(self, plan: Plan) -> None:
         if plan.task.number == 1:

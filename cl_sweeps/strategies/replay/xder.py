@@ -59,6 +59,8 @@ def replayed(step: Step) -> tuple[Tensor, Tensor, Tensor, Tensor]:
 class LogitRewriting(DarkExperience):
     """Stored logits that take in what later tasks teach."""
 
+    needs = Needs(new_classes="it rewrites the stored logits of classes that came later")
+
     def __init__(self, weight: NonNegative, attenuation: Probability) -> None:
         super().__init__(weight)
         self.attenuation = attenuation
@@ -117,6 +119,7 @@ class SeparatedSoftmax(Strategy):
     capturable = True
     needs = Needs(
         disjoint_tasks=True,
+        new_classes="it has one softmax for a task's new classes and one for the earlier ones",
         task_end_memory="it replays earlier tasks only, and that policy also stores the current one",
     )
 
@@ -143,7 +146,6 @@ class FutureHeads(Strategy):
     """Contrastive preparation of the columns of the tasks to come."""
 
     capturable = True
-    needs = Needs(disjoint_tasks=True)
 
     def __init__(
         self, weight: NonNegative, temperature: Positive, views: Annotated[int, Field(ge=2, le=16)], draw_size: Count
@@ -153,6 +155,11 @@ class FutureHeads(Strategy):
         self.temperature = temperature
         self.views = views
         self.draw_size = draw_size
+        self.needs = Needs(
+            disjoint_tasks=True,
+            new_classes="it prepares the outputs of classes that are still to come",
+            images="it contrasts distorted views of each image" if weight else "",
+        )
 
     def build(self, learner: Learner) -> None:
         self.blocks = learner.scenario.blocks
@@ -161,7 +168,7 @@ class FutureHeads(Strategy):
         return task.seen.stop < self.blocks[-1].stop
 
     def plan(self, plan: Plan) -> None:
-        if self.has_future(plan.task):
+        if self.weight and self.has_future(plan.task):
             plan.draw("contrast", self.draw_size, augment=False)
             images = sum(plan.columns[f"{name}.index"].shape[1] for name in CONTRASTED)
             plan_strong_views(plan, "contrast.strong", images * self.views)
@@ -191,7 +198,7 @@ class LogitMargins(Strategy):
     """Constraints that keep past and future logits below those of an image's own task."""
 
     capturable = True
-    needs = Needs(disjoint_tasks=True)
+    needs = Needs(disjoint_tasks=True, new_classes="it holds other tasks' logits below those of an image's own")
     task_of: Tensor  # each column's
 
     def __init__(self, weight: NonNegative, margin: NonNegative) -> None:
