@@ -72,7 +72,7 @@ def show_information(composer: Composer, arguments: argparse.Namespace) -> bool:
         elif arguments.hydra_help:
             composer.hydra.hydra_help("config", parser(), arguments)
         elif arguments.cfg == "job":
-            from cl_sweeps.config.preview import preview
+            from cl_sweeps.sweep.preview import preview
 
             print(preview(composer, arguments.overrides, arguments.package), end="")
         elif arguments.cfg:

@@ -6,7 +6,7 @@ from typing import Any
 from cl_sweeps import parts
 from cl_sweeps.config.composer import FEATURES, IMAGE_BACKBONES, Composed
 from cl_sweeps.config.overrides import key_of
-from cl_sweeps.config.schema import Config, Layer, suggest
+from cl_sweeps.config.schema import Config, Expected, Layer, suggest
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Execution, Optimizer, ScenarioName, Settings, Source, flatten, validated
 
@@ -22,7 +22,12 @@ def scenario_of(config: Config) -> ScenarioName:
 def make_source(job: Composed) -> Source:
     config = job.config
     data, expected = config.data, config.benchmark.source
-    originals = config.encoder is not None
+    continues = config.start_from is not None
+    originals = continues or config.encoder is not None
+    if continues:
+        if data.path is None:
+            raise SettingError("start_from needs data.path=, the images to add.")
+        expected = Expected(name="custom", shape=None, classes=None, standardise=True)
     return Source(
         name=expected.name,
         shape=expected.shape,
@@ -33,6 +38,7 @@ def make_source(job: Composed) -> Source:
         label_column=None if data.label_column is None else str(data.label_column),
         class_depth=data.class_depth,
         originals=originals,
+        continues=continues,
         scenario="classes" if config.benchmark.domains else scenario_of(config),
     )
 

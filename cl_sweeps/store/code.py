@@ -31,6 +31,7 @@ CORE_FILES = (
     "data/units.py",
     "backbones/network.py",
     "backbones/whole.py",
+    "sweep/continuation.py",
     "metrics.py",
     "seeds.py",
 )

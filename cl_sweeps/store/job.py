@@ -51,6 +51,7 @@ class Job:
     import_paths: list[str]  # where the user's own code is
     threads_fixed: bool = True  # False if the sweep chose the number, which may then follow the free cores
     encoder: Card | None = None
+    parent: str | None = None  # the folder of the run that it continues
 
     @cached_property
     def condition(self) -> str:
@@ -76,7 +77,7 @@ class Job:
         for name, value in settings.items():
             if name in weights or (name.startswith("strategies.") and isinstance(value, float)):
                 settings[name] = bool(value)
-        return repr((settings, self.data))
+        return repr((settings, self.data, self.encoder))
 
     @cached_property
     def name(self) -> str:

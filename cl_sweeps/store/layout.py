@@ -44,6 +44,7 @@ class Run:
         self.name = folder.name
         self.checkpoint = folder / "checkpoint.pt"
         self.weights = folder / "weights.pt"
+        self.continuation = folder / "continuation.pt"
         self.logits = folder / "logits.npz"
 
     def lock(self, *, wait: bool) -> FileLock:
@@ -98,7 +99,8 @@ class Run:
 
     def damaged_files(self) -> list[str]:
         """Those beside a result that are cut off. Only their ends are read."""
-        found = [path.name for path in (self.weights, self.logits) if path.exists() and not zipfile.is_zipfile(path)]
+        archives = self.weights, self.continuation, self.logits
+        found = [path.name for path in archives if path.exists() and not zipfile.is_zipfile(path)]
         with suppress(FileNotFoundError), (self.folder / "history.json").open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - 8))
             if not re.search(rb"\]\s*\}\s*$", file.read()):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import Timeout
 
+from cl_sweeps.encoders.card import FOLDER as ENCODERS
 from cl_sweeps.errors import SettingError
 from cl_sweeps.store.adoption import Adoption, NotAdopted
 from cl_sweeps.store.layout import Run, Store
@@ -45,8 +46,10 @@ def removals(store: Store, adoption: Adoption, *, weights: bool) -> Iterator[Rem
     for run in runs:
         if run.checkpoint.exists() and (reason := orphaned(run, present, adoption)):
             yield Removal(run.checkpoint, f"orphaned: {reason}", run)
-        if weights and run.finished and run.weights.exists():
-            yield Removal(run.weights, "weights", run)
+        if weights and run.finished:
+            yield from (Removal(path, "weights", run) for path in (run.weights, run.continuation) if path.exists())
+    if weights:
+        yield from (Removal(path, "an encoder's weights") for path in sorted(store.root.glob(f"{ENCODERS}/*.pt")))
 
 
 def orphaned(run: Run, present: PresentCode, adoption: Adoption) -> str | None:

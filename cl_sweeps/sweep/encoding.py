@@ -8,25 +8,24 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from cl_sweeps.data.cache import load
-from cl_sweeps.data.scenarios.scenario import make_scenario
 from cl_sweeps.encoders.card import cached_weights
 from cl_sweeps.encoders.choice import copy_weights, stored_weights
 from cl_sweeps.encoders.features import Features
 from cl_sweeps.store.job import Job
 from cl_sweeps.sweep.console.progress import LINE_SECONDS, duration
-from cl_sweeps.sweep.inputs import features_of
+from cl_sweeps.sweep.inputs import features_of, scenario_of
 
 
 def needs(jobs: list[Job]) -> Iterator[tuple[Job, Features]]:
     """One job for each encoder and stream, with its features as the cache has them by then."""
     kinds = {
-        (job.encoder.key, job.settings.precision, job.data, job.settings.stream.model_dump_json()): job
+        (job.encoder.key, job.settings.precision, job.data, job.settings.stream.model_dump_json(), job.parent): job
         for job in jobs
         if job.encoder
     }
     for job in kinds.values():
         dataset = load(job.source)
-        yield job, features_of(job, dataset, make_scenario(dataset, job.settings.stream))
+        yield job, features_of(job, dataset, scenario_of(dataset, job.settings.stream, job.parent))
 
 
 def count_missing(jobs: list[Job]) -> int:

@@ -21,14 +21,15 @@ def seconds(job: Job) -> float:
     with running_on(device, job.execution.threads or 1):
         learner = build(job, device, rehearsal=True)
         scenario, total, step = learner.scenario, 0.0, 0.0
-        for task in scenario.tasks:
+        tasks = scenario.tasks[scenario.earlier :]
+        for task in tasks:
             learner.task = task
-            if task.number <= 2:  # later tasks take the same steps as the second
+            if task.number <= scenario.earlier + 2:  # later tasks take the same steps as the second
                 learner.begin_task()
                 steps = learner.steps_per_epoch / len(task.train)
                 step = step_seconds(learner, job)
             total += step * steps * len(task.train) * job.settings.epochs
-        scored = sum(len(task.held_out(split)) for task in scenario.tasks for split in scenario.held_out)
+        scored = sum(len(task.held_out(split)) for task in tasks for split in scenario.held_out)
         sample = scenario.held_out["test"][:SAMPLE]
         with learner.reading_any_image():
             learner.features(sample).cpu()

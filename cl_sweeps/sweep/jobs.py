@@ -11,13 +11,15 @@ from cl_sweeps.config.outranked import outranked
 from cl_sweeps.config.presets import make_execution, make_settings, make_source
 from cl_sweeps.data.cache import load
 from cl_sweeps.data.images import Dataset
-from cl_sweeps.data.scenarios.scenario import make_scenario
+from cl_sweeps.encoders.card import Card
 from cl_sweeps.encoders.choice import choose
 from cl_sweeps.settings import Settings, Source, Stream, validated
 from cl_sweeps.store.code import CodeReader
 from cl_sweeps.store.job import DataSummary, Job, pretrained_digest
 from cl_sweeps.store.labels import labels, method_name
+from cl_sweeps.store.parent import Parent
 from cl_sweeps.sweep.hardware import Hardware
+from cl_sweeps.sweep.inputs import scenario_of
 
 
 class JobList:
@@ -27,7 +29,7 @@ class JobList:
         self.presets = Presets(self.composer)
         self.code = CodeReader()
         self.datasets: dict[str, Dataset] = {}  # by source
-        self.streams: set[tuple[str, str]] = set()  # those that were found possible, each with its data
+        self.streams: set[tuple[str, str, str | None]] = set()  # those that were found possible, each with its data
         self.ignored: defaultdict[str, dict[str, None]] = defaultdict(dict)  # setting, then the methods that ignore it
         self.descriptions: dict[str, str] = {}  # by benchmark
         self.precision = cache(hardware.precision)
@@ -51,29 +53,34 @@ class JobList:
 
     def make_job(self, job: Composed) -> Job:
         device = self.hardware.resolve(job.config.device)
-        settings, idle = make_settings(job, self.precision(device) if job.config.precision == "auto" else "fp32")
+        parent = None if job.config.start_from is None else Parent.at(job.config.start_from)
+        folder = None if parent is None else str(parent.run.folder)
+        if parent is None:
+            settings, idle = make_settings(job, self.precision(device) if job.config.precision == "auto" else "fp32")
+        else:
+            settings, origin, idle = parent.inherited(job)
         source = make_source(job).model_copy(update={"network_size": network_size(settings)})
         dataset = self.dataset(source)
         stream, idle_on_data = settled_stream(settings.stream, dataset, self.composer)
         if isinstance(order := job.config.class_order, list):
             stream = stream.model_copy(update={"class_order": class_numbers(order, dataset.classes)})
-        self.check_stream(dataset, stream)
+        self.check_stream(dataset, stream, folder)
         settings = settings.model_copy(update={"stream": stream})
-        encoder = None
-        if settings.encoder is not None and settings.preprocess is not None:
-            encoder = choose(
-                settings.encoder, job.config.encoder_architecture, settings.encoder_size, settings.preprocess
-            )
+        encoder = parent.encoder() if parent else chosen_encoder(job, settings)
+        if encoder is not None:
             settings = settings.model_copy(update={"encoder": encoder.name, "encoder_size": encoder.size})
         if device == "cpu" and not job.config.graphs:
             idle.append("graphs (it is for GPUs)")
-        preset = self.presets.preset(settings.plain())
-        for name in (*idle, *idle_on_data, *outranked(job, preset.job if preset else None)):
+        if parent is None:
+            preset = self.presets.preset(settings.plain())
+            idle += outranked(job, preset.job if preset else None)
+            origin = self.presets.origin(settings.plain(), job)
+            self.descriptions[settings.benchmark] = job.config.benchmark.description
+        for name in (*idle, *idle_on_data):
             self.ignored[name][method_name(settings.plain())] = None
-        self.descriptions[settings.benchmark] = job.config.benchmark.description
         return Job(
             settings=settings,
-            origin=self.presets.origin(settings.plain(), job),
+            origin=origin,
             source=source,
             execution=make_execution(job).model_copy(update={"device": device}),
             data=dataset.digest,
@@ -81,22 +88,32 @@ class JobList:
             code=self.code.of(settings),
             pretrained=encoder.weights if encoder else pretrained_digest(settings),
             encoder=encoder,
+            parent=folder,
             overrides=job.overrides,
             import_paths=self.composer.import_paths,
         )
 
-    def check_stream(self, dataset: Dataset, stream: Stream) -> None:
-        if (key := (dataset.digest, stream.model_dump_json())) not in self.streams:
-            make_scenario(dataset, stream)
+    def check_stream(self, dataset: Dataset, stream: Stream, parent: str | None) -> None:
+        if (key := (dataset.digest, stream.model_dump_json(), parent)) not in self.streams:
+            scenario_of(dataset, stream, parent)
             self.streams.add(key)
+
+
+def chosen_encoder(job: Composed, settings: Settings) -> Card | None:
+    if settings.encoder is None or settings.preprocess is None:
+        return None
+    return choose(settings.encoder, job.config.encoder_architecture, settings.encoder_size, settings.preprocess)
 
 
 def condition_key(job: Composed) -> tuple[object, ...]:
     """Equal for jobs that differ in nothing but their seed."""
-    return job.owner, *(override for override in job.overrides if job.follows_seed or not override.startswith("seed="))
+    seed_matters = job.follows_seed or job.config.start_from is not None
+    return job.owner, *(override for override in job.overrides if seed_matters or not override.startswith("seed="))
 
 
 def with_seed(first: Job, job: Composed) -> Job:
+    if first.parent is not None:  # a continued run keeps its seed
+        return first
     settings = validated(Settings, first.settings.plain() | {"seed": job.config.seed})
     return replace(first, settings=settings, overrides=job.overrides)
 

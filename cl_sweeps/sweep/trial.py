@@ -4,19 +4,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import torch
 
 from cl_sweeps.data.bank import ImageBank
 from cl_sweeps.data.cache import load
 from cl_sweeps.data.feature_bank import FeatureBank
-from cl_sweeps.data.images import Dataset
-from cl_sweeps.data.scenarios.scenario import Scenario, make_scenario
+from cl_sweeps.data.scenarios.scenario import make_scenario
 from cl_sweeps.errors import SettingError
 from cl_sweeps.store.job import Job
 from cl_sweeps.store.layout import Run
-from cl_sweeps.sweep import record
-from cl_sweeps.sweep.inputs import features_of
+from cl_sweeps.sweep import continuation, record
+from cl_sweeps.sweep.inputs import feature_table
 from cl_sweeps.training.components import create
 from cl_sweeps.training.device import running_on
 from cl_sweeps.training.loggers import make_logger
@@ -30,24 +28,17 @@ def build(job: Job, device: torch.device | None = None, *, rehearsal: bool = Fal
     dataset = load(job.source)
     if dataset.digest != job.data:
         raise SettingError("the data has changed since the sweep was launched. Run the command again")
+    if job.parent is not None:
+        return continuation.continued_learner(job, dataset, device, rehearsal=rehearsal)
     scenario = make_scenario(dataset, job.settings.stream)
     shape = (1, 1, job.encoder.width) if job.encoder else dataset.pixels.shape[1:]
     learner = MethodLearner(job.settings, scenario, shape)
     if device is not None and job.encoder:
-        learner.place(feature_bank(job, dataset, scenario, device, rehearsal=rehearsal))
+        features, levels = feature_table(job, dataset, scenario, device, rehearsal=rehearsal)
+        learner.place(FeatureBank(features, scenario.labels, levels, device))
     elif device is not None:
         learner.place(ImageBank.of(dataset, scenario, job.settings.transform, device))
     return learner
-
-
-def feature_bank(job: Job, dataset: Dataset, scenario: Scenario, device: torch.device, *, rehearsal: bool) -> ImageBank:
-    features = features_of(job, dataset, scenario)
-    if rehearsal:
-        features.values = np.random.default_rng(0).standard_normal(features.values.shape, dtype=np.float32)
-    else:
-        features.encode_missing(str(device), job.execution.threads or 1)
-    levels = features.originals.levels
-    return FeatureBank(features.of_all_images(), scenario.labels, list(levels) if levels else None, device)
 
 
 def check(job: Job) -> None:
@@ -64,7 +55,7 @@ def check(job: Job) -> None:
             f"readout={settings.readout} does not exist for method={settings.method}. "
             f"Choose from: {', '.join(readouts)}."
         )
-    for task in learner.scenario.tasks[:2]:
+    for task in learner.scenario.tasks[learner.scenario.earlier :][:2]:
         learner.task = task
         collect_terms(learner)
     check_logger(job)

@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from cl_sweeps.data.images import Dataset
+from cl_sweeps.data.readers.names import some
 from cl_sweeps.encoders.card import Card
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Settings, validated
 from cl_sweeps.store.job import Job, canonical
 from cl_sweeps.store.layout import Run, Store
+from cl_sweeps.store.parent import Parent
 from cl_sweeps.sweep.jobs import JobList
 
 SHOWN_CLASSES = 12
@@ -19,6 +22,7 @@ SHOWN_CLASSES = 12
 
 def opening(listed: JobList, todo: list[Job], store: Store, *, force: bool) -> Iterator[str]:
     yield from data_lines(listed)
+    yield from dict.fromkeys(parent_line(job, listed.dataset(job.source)) for job in listed.jobs if job.parent)
     yield from dict.fromkeys(encoder_line(job.encoder, job.settings) for job in listed.jobs if job.encoder)
     for name, methods in listed.ignored.items():
         yield f"{name} has no effect on {', '.join(methods)}."
@@ -43,7 +47,9 @@ def data_lines(listed: JobList) -> Iterator[str]:
     for (benchmark, scale, _), job in examples.items():
         dataset = listed.dataset(job.source)
         shortened = "" if scale == "full" else f", shortened to scale={scale}"
-        yield f"Benchmark {benchmark} ({len(dataset.labels):,} images{shortened}): {listed.descriptions[benchmark]}."
+        if job.parent is None:
+            count = len(dataset.labels)
+            yield f"Benchmark {benchmark} ({count:,} images{shortened}): {listed.descriptions[benchmark]}."
         if job.source.path is not None:
             counts = np.bincount(dataset.labels, minlength=len(dataset.classes))
             classes = [f"{name} ({count:,})" for name, count in zip(dataset.classes, counts, strict=True)]
@@ -53,6 +59,17 @@ def data_lines(listed: JobList) -> Iterator[str]:
             yield f"{job.data_summary.file}: {splits} images of {shape}."
             yield f"{len(classes):,} classes: {', '.join(classes[:SHOWN_CLASSES])}{more}."
         yield from dataset.notes
+
+
+def parent_line(job: Job, dataset: Dataset) -> str:
+    known = set(Parent.at(str(job.parent)).earlier.classes)
+    new = [name for name in dataset.classes if name not in known]
+    again = [name for name in dataset.classes if name in known]
+    return (
+        f"Continuing {job.settings.start_from}, which has {len(known):,} classes. "
+        f"New: {some(new, SHOWN_CLASSES) or 'none'}. Known: {some(again, SHOWN_CLASSES) or 'none'}. "
+        "The scores are for the test images of this data alone."
+    )
 
 
 def encoder_line(card: Card, settings: Settings) -> str:

@@ -7,6 +7,7 @@ from cl_sweeps.config.presets import make_execution, make_settings
 from cl_sweeps.config.request import Request
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import as_typed, flatten
+from cl_sweeps.store.parent import Parent
 
 
 def preview(composer: Composer, overrides: list[str], section: str | None) -> str:
@@ -14,8 +15,11 @@ def preview(composer: Composer, overrides: list[str], section: str | None) -> st
     request, documents = Request(composer, overrides, multirun=True), []
     for job in request.jobs:
         config = job.config
-        values = as_typed(make_settings(job)[0].plain())
-        values |= {"precision": config.precision, "class_order": config.class_order}
+        if config.start_from is None:
+            values = as_typed(make_settings(job)[0].plain()) | {"precision": config.precision}
+        else:
+            values = as_typed(Parent.at(config.start_from).inherited(job)[0].plain())
+        values |= {"class_order": config.class_order}
         others = {"data": config.data.model_dump(), **make_execution(job).model_dump(), **request.options.model_dump()}
         values |= dict(flatten(others))
         shown = {name: value for name, value in values.items() if not section or f"{name}.".startswith(f"{section}.")}
