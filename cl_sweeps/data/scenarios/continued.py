@@ -26,9 +26,8 @@ def continued_scenario(images: Images, stream: Stream, earlier: Earlier) -> Scen
     trained = np.unique(images.labels[: images.train_count])
     check_names(images.classes, set(trained.tolist()), earlier.classes)
     train, held_out = split_images(only_trained_classes(images, trained), stream)
-    names = [
-        images.classes[label] for label in class_order(stream.class_order, len(images.classes)) if label in trained
-    ]
+    order = class_order(stream.class_order, len(images.classes))
+    names = [images.classes[label] for label in order[np.isin(order, trained)]]
     known = set(earlier.classes)
     classes = [*earlier.classes, *(name for name in names if name not in known)]
     output = {name: number for number, name in enumerate(classes)}
