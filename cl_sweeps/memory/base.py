@@ -30,7 +30,7 @@ class Memory:
         self.scenario = scenario
         self.labels = scenario.labels
         most_offers = sum(len(task.train) for task in scenario.tasks) * (epochs if self.streaming else 1)
-        self.indices = np.full(min(capacity, most_offers), EMPTY, dtype=np.int64)
+        self.indices = np.full(min(capacity, scenario.earlier_slots + most_offers), EMPTY, dtype=np.int64)
         self.offered = 0
         self.follows_training = True  # False if a strategy makes the offers itself
 

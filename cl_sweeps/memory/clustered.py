@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cl_sweeps.data.scenarios.scenario import Scenario, Task
+from cl_sweeps.data.scenarios.scenario import Scenario
 from cl_sweeps.memory.at_task_end import PerClass
 from cl_sweeps.memory.base import EMPTY, Features
 
@@ -62,14 +62,17 @@ class Clustered(PerClass):
         super().build(capacity, scenario, epochs)
         self.clusters = np.zeros(self.slots, dtype=np.int64)  # within its class, for the items stored last
 
-    def end_task(self, task: Task, rng: np.random.Generator, features: Features) -> None:
-        for label, candidates in self.new_classes(task).items():
-            candidates = rng.permutation(candidates)
-            points = features(candidates)
-            clusters = find_clusters(points, float(np.sqrt(points.var(axis=0).sum())))
-            queues = [cluster.cache + cluster.dropped for cluster in clusters]
-            counts = np.array([cluster.count for cluster in clusters])
-            for slot in np.flatnonzero(self.indices == EMPTY)[: min(self.quota(label, task), len(candidates))]:
-                number = rng.choice(len(counts), p=counts / counts.sum())
-                self.indices[slot], self.clusters[slot] = candidates[queues[number].pop(0)], number
-                counts[number] *= bool(queues[number])
+    def choose(self, candidates: np.ndarray, quota: int, rng: np.random.Generator, features: Features) -> np.ndarray:
+        candidates = rng.permutation(candidates)
+        points = features(candidates)
+        clusters = find_clusters(points, float(np.sqrt(points.var(axis=0).sum())))
+        queues = [cluster.cache + cluster.dropped for cluster in clusters]
+        counts = np.array([cluster.count for cluster in clusters])
+        rows, numbers = [], []
+        for _ in range(quota):
+            numbers.append(number := rng.choice(len(counts), p=counts / counts.sum()))
+            rows.append(queues[number].pop(0))
+            counts[number] *= bool(queues[number])
+        slots = np.flatnonzero(self.indices == EMPTY)[:quota]  # where they are about to be stored
+        self.clusters[slots] = numbers[: len(slots)]
+        return candidates[rows]

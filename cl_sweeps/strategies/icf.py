@@ -9,6 +9,7 @@ its own class's centroid, and centroids are never refreshed. `margin`, `spare_ow
 
 from typing import Annotated
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -89,10 +90,11 @@ class CentroidRepulsion(Strategy):
     def measure(self, learner: Learner, evaluation: Evaluation) -> dict[str, float]:
         """How far the earlier classes' centroids lie from where those classes' test images are now."""
         past = learner.task.past
-        if not past.stop:
+        if not (evaluation.labels < past.stop).any():
             return {}
         now = class_means(evaluation.features, learner.labels[evaluation.indices], len(self.centroids))
-        return {"centroid_drift": (now - self.centroids)[past].norm(dim=1).mean().item()}
+        tested = np.unique(evaluation.labels[evaluation.labels < past.stop])
+        return {"centroid_drift": (now - self.centroids)[tested].norm(dim=1).mean().item()}
 
     def check(self, learner: Learner) -> list[str]:
         norms = self.centroids[learner.task.seen].norm(dim=1)

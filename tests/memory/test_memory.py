@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cl_sweeps import parts
-from cl_sweeps.data.scenarios.scenario import Scenario, Task
+from cl_sweeps.data.scenarios.scenario import Scenario, Task, domain_incremental
 from cl_sweeps.errors import TrainingError
 from cl_sweeps.memory.base import EMPTY
 from cl_sweeps.memory.timeline import Timeline
@@ -117,3 +117,47 @@ def test_draws_are_uniform_over_slots():
     memory, rng = memory_after("per_class", 12), np.random.default_rng(0)
     slots, _, _ = Timeline(memory, np.full((6000, 1), EMPTY), rng).draw(5, rng)
     assert np.bincount(slots.ravel()) / 6000 == pytest.approx([5 / 12] * 12, abs=0.025)
+
+
+def filled_by(policy, capacity, scenario, stored=()):
+    """The memory's items after each task that is trained."""
+    memory, rng = find(policy, "memory")(), np.random.default_rng(0)
+    memory.build(capacity, scenario, 1)
+    memory.store(np.array(stored, dtype=np.int64))
+    for task in scenario.tasks[scenario.earlier :]:
+        memory.offer(rng.permutation(task.train), rng)
+        memory.finish_task(task, rng, lambda indices: FEATURES[indices])
+        memory.check(task)
+        yield memory.items
+
+
+DOMAINS = np.arange(len(LABELS)) % 5
+DOMAIN_STREAM = domain_incremental(
+    {str(domain): np.flatnonzero(domain == DOMAINS) for domain in range(5)},
+    {"any": {"test": np.arange(3)}},
+    list("abcdef"),
+    LABELS,
+)
+
+
+@pytest.mark.parametrize("policy", sorted(set(POLICIES) - {"reservoir", "balanced", "per_task"}))
+def test_a_class_has_a_share_in_each_domain(policy):
+    *_, items = filled_by(policy, 60, DOMAIN_STREAM)
+    assert np.bincount(DOMAINS[items] * 6 + LABELS[items]).tolist() == [2] * 30
+
+
+def test_a_memory_below_one_image_for_each_class_and_domain_has_some_of_all():
+    *_, items = filled_by("per_class", 10, DOMAIN_STREAM)
+    assert np.bincount(DOMAINS[items]).tolist() == [2] * 5 and len(set(LABELS[items])) == 6
+    assert [len(items) for items in filled_by("shrinking", 10, DOMAIN_STREAM)] == [10] * 5
+
+
+@pytest.mark.parametrize("policy", ["per_class", "shrinking", "herding", "clustered"])
+def test_in_a_continued_run_a_known_class_chooses_among_its_stored_and_its_new_images(policy):
+    stored = np.r_[0:12, 50:62]
+    new = Task(2, slice(2, 3), np.r_[12:18, 100:150], [])
+    tasks = [Task(1, slice(0, 2), stored, []), new]
+    scenario = Scenario(tasks, [], list("abc"), LABELS, {}, disjoint=False, earlier=1, earlier_slots=24)
+    (items,) = filled_by(policy, 24, scenario, stored)
+    assert np.bincount(LABELS[items]).tolist() == [8, 8, 8] and set(range(50, 58)) <= set(items)
+    assert 0 < np.isin(items, range(12, 18)).sum() < 8

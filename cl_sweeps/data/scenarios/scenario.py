@@ -55,7 +55,8 @@ class Scenario:
     disjoint: bool = True  # whether each class is trained in one task only
     domains: list[str] | None = None  # in a domain stream, the name of each task's domain
     test_domains: list[str] | None = None  # and that of each held-out set
-    earlier: int = 0  # the number of first tasks that another run has trained. They have no images here
+    earlier: int = 0  # the number of first tasks that another run has trained. They have only its memory's images
+    earlier_slots: int = 0  # the slots that its memory had
     # Of domains that are made by moving pixels: (domains, pixels). Index d * N + i is then image i as row d shows it
     pixel_table: np.ndarray | None = None
 
