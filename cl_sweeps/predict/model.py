@@ -1,6 +1,8 @@
 """A finished run's weights: saved with all that prediction needs, and loaded without the data set."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,8 @@ from cl_sweeps.data.augment import Normaliser
 from cl_sweeps.data.scenarios.scenario import Scenario
 from cl_sweeps.encoders.card import Card
 from cl_sweeps.errors import SettingError
+from cl_sweeps.predict.encoded import EncodedClassifier, EncodedModel
+from cl_sweeps.predict.encoder_weights import find_weights
 from cl_sweeps.predict.module import Classifier, Model
 from cl_sweeps.predict.own_code import make_importable, warn_of_edits
 from cl_sweeps.seeds import derive
@@ -23,7 +27,9 @@ from cl_sweeps.training.loose_state import LooseState
 from cl_sweeps.training.method import MethodLearner
 from cl_sweeps.training.strategy import Strategy
 
-FORMAT = 2
+FORMAT = 3
+PRECISIONS = ("fp32", "bf16")
+SCENARIO_FACTS = ("disjoint", "domains", "test_domains", "earlier")  # a strategy's build() may depend on them
 
 
 def predicting_strategy(learner: MethodLearner) -> Strategy | None:
@@ -31,11 +37,21 @@ def predicting_strategy(learner: MethodLearner) -> Strategy | None:
     return next((one for one in reversed(learner.strategies) if learner.settings.readout in one.readouts()), None)
 
 
+def training_only(learner: MethodLearner) -> list[str]:
+    """The full names of the buffers that no readout uses."""
+    return [f"strategy.{one.name}.{name}" for one in learner.strategies for name in one.training_only]
+
+
 def save(run: Run, learner: MethodLearner, encoder: Card | None = None) -> None:
     """Keep the network and the strategy that predicts, but not teachers or other training state."""
     strategy = predicting_strategy(learner)
     prefixes = ("network.",) if strategy is None else ("network.", f"strategy.{strategy.name}.")
-    state = {name: tensor.cpu() for name, tensor in learner.state_dict().items() if name.startswith(prefixes)}
+    left_out = training_only(learner)
+
+    def is_kept(name: str) -> bool:
+        return name.startswith(prefixes) and name not in left_out
+
+    state = {name: tensor.cpu() for name, tensor in learner.state_dict().items() if is_kept(name)}
     loose, lost = learner.loose_state.changes()
     content = {
         "format": FORMAT,
@@ -43,13 +59,14 @@ def save(run: Run, learner: MethodLearner, encoder: Card | None = None) -> None:
         "shape": list(learner.shape),
         "classes": learner.scenario.classes,
         "tasks": learner.scenario.outline(),
+        "scenario": {name: getattr(learner.scenario, name) for name in SCENARIO_FACTS},
         "mean": learner.bank.normaliser.mean,
         "std": learner.bank.normaliser.std,
         "levels": learner.bank.levels,
         "encoder": encoder and encoder.model_dump(),
         "state": state,
-        "attributes": {path: value for path, value in loose["values"].items() if path.startswith(prefixes)},
-        "lost": [path for path in lost if path.startswith(prefixes) and path not in state],
+        "attributes": {path: value for path, value in loose["values"].items() if is_kept(path)},
+        "lost": [path for path in lost if is_kept(path) and path not in state],
     }
     save_tensors(run.weights, content)
 
@@ -62,7 +79,7 @@ def read(folder: Path) -> dict[str, Any]:
         raise SettingError(f"{folder} has weights of format {content['format']}. Upgrade cl_sweeps to read them.")
     if content["format"] == 1:
         content |= {"settings": upgraded_settings(content["settings"]), "levels": None, "attributes": {}, "lost": []}
-    return content
+    return {"encoder": None, "scenario": {}} | content  # format 3 added these
 
 
 def settings_to_predict(stored: dict[str, Any]) -> Settings:
@@ -72,8 +89,15 @@ def settings_to_predict(stored: dict[str, Any]) -> Settings:
     return Settings(**stored | {"backbone": backbone})
 
 
+def drop_training_state(learner: MethodLearner) -> None:
+    for path in training_only(learner):
+        holder, _, name = path.rpartition(".")
+        setattr(learner.get_submodule(holder), name, None)
+
+
 def restore(learner: MethodLearner, content: dict[str, Any]) -> None:
-    built, state = learner.state_dict(keep_vars=True), content["state"]
+    built, left_out = learner.state_dict(keep_vars=True), training_only(learner)
+    state = {name: tensor for name, tensor in content["state"].items() if name not in left_out}
     if lost := content["lost"] + sorted(state.keys() - built.keys()):
         raise SettingError(
             f"This run's model cannot be rebuilt: {lost[0]} is not made by build(), or could not be saved. "
@@ -89,19 +113,29 @@ def restore(learner: MethodLearner, content: dict[str, Any]) -> None:
         LooseState(learner, learner.strategy, {}).restore_values(content["attributes"])
 
 
-def load(run: str | Path | Mapping[str, Any], device: str = "cpu", config_dir: str | Path | None = None) -> Model:
+def load(
+    run: str | Path | Mapping[str, Any],
+    device: str = "cpu",
+    config_dir: str | Path | None = None,
+    *,
+    precision: str | None = None,
+) -> Model:
     """The final model of a run, given its folder or a result of `cl_sweeps.run`.
 
     Its settings name code to import, so load only runs that you trust. `config_dir` is where your own code is.
+    `precision` is "fp32" or "bf16". By default an encoder runs in fp32, and a backbone on pixels as in its run.
     """
+    if precision not in (None, *PRECISIONS):
+        raise SettingError(f"precision={precision!r} is not known. Use {' or '.join(map(repr, PRECISIONS))}.")
     folder = Path(run["folder"] if isinstance(run, Mapping) else run).expanduser().resolve()
     content = read(folder)
     settings, shape = settings_to_predict(content["settings"]), tuple(content["shape"])
-    own_code = Path(config_dir or ".").expanduser().resolve()
-    reader = make_importable(settings, [own_code, Path.cwd(), folder.parent.parent / CODE_FOLDER])
-    scenario = Scenario.from_outline(content["tasks"], content["classes"])
-    learner = MethodLearner(settings, scenario, shape, finished=True).to(device)
-    restore(learner, content)
+    own_code, store = Path(config_dir or ".").expanduser().resolve(), folder.parent.parent
+    reader = make_importable(settings, [own_code, Path.cwd(), store / CODE_FOLDER])
+    scenario = replace(Scenario.from_outline(content["tasks"], content["classes"]), **content["scenario"])
+    learner = MethodLearner(settings, scenario, shape, finished=True)
+    drop_training_state(learner)
+    restore(learner.to(device), content)
     store_channels_last(learner)
     learner.eval()
     task = scenario.tasks[-1]
@@ -109,6 +143,12 @@ def load(run: str | Path | Mapping[str, Any], device: str = "cpu", config_dir: s
     strategy = predicting_strategy(learner)
     predicting = [settings.backbone, settings.strategies[strategy.name]] if strategy else [settings.backbone]
     warn_of_edits(Run(folder), [spec["_target_"] for spec in predicting], reader)
-    network = Classifier(learner.network, normaliser, task, settings.readout, strategy, mixed=learner.mixed)
+    classifier = partial(Classifier, learner.network, normaliser, task, settings.readout, strategy)
     seed = derive(settings.seed, "torch", task.number, "evaluate")
-    return Model(network, scenario.classes, shape, content["levels"], seed).eval()
+    if content["encoder"] is None:
+        network = classifier(mixed=(precision or settings.precision) == "bf16")
+        return Model(network, scenario.classes, shape, content["levels"], seed).eval()
+    card = Card.model_validate(content["encoder"])
+    weights = find_weights(card, store)
+    encoded = EncodedClassifier(card, weights, classifier(mixed=False), mixed=precision == "bf16")
+    return EncodedModel(card, encoded, scenario.classes, content["levels"], seed).eval()

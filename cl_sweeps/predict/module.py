@@ -1,5 +1,8 @@
 """A trained network with its run's readout, as one torch module from images to scores."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -56,9 +59,9 @@ class Model(nn.Module):
     """What `cl_sweeps.load` returns. `classes` names its outputs, and `shape` is (height, width, channels)."""
 
     def __init__(
-        self, network: Classifier, classes: list[str], shape: tuple[int, ...], levels: list[float] | None, seed: int
+        self, network: Any, classes: list[str], shape: tuple[int, ...], levels: list[float] | None, seed: int
     ) -> None:
-        """`seed` is for a readout that draws random numbers."""
+        """`network` scores the images that its `normaliser` gives. `seed` is for a readout that draws numbers."""
         super().__init__()
         self.network = network
         self.classes = classes
@@ -67,31 +70,58 @@ class Model(nn.Module):
         self.seed = seed
         self.mean, self.std = network.normaliser.mean, network.normaliser.std
 
+    @property
+    def device(self) -> torch.device:
+        return self.network.normaliser.scale.device
+
     def forward(self, images: Tensor) -> Tensor:
         """Scores for images of shape (N, channels, height, width): floats from 0 to 1, or uint8."""
         if not (torch.compiler.is_compiling() or torch.jit.is_tracing()):
-            self.verify(images)
-        return self.network(self.network.normaliser.from_bytes(images * 255 if images.is_floating_point() else images))
+            self.verify_shape(images)
+            if images.dtype != torch.uint8 and not (images.is_floating_point() and within_unit_range(images)):
+                raise SettingError(
+                    "images must be uint8, or floats from 0 to 1. model.network takes normalised images."
+                )
+        values = images.float() * 255 if images.is_floating_point() else images
+        return self.network(self.normalised(self.resized(values)))
 
-    def verify(self, images: Tensor) -> None:
+    def verify_shape(self, images: Tensor) -> None:
         height, width, channels = self.shape
         if not isinstance(images, Tensor) or images.shape[1:] != (channels, height, width):
             raise SettingError(
                 f"images must be a tensor of shape (N, {channels}, {height}, {width}). "
                 "model.logits takes files and arrays of any size."
             )
-        if images.dtype != torch.uint8 and not (images.is_floating_point() and within_unit_range(images)):
-            raise SettingError("images must be uint8, or floats from 0 to 1. model.network takes normalised images.")
+
+    def resized(self, images: Tensor) -> Tensor:
+        """At the size that the network reads. Values run from 0 to 255, here and in `normalised`."""
+        return images
+
+    def normalised(self, images: Tensor) -> Tensor:
+        return self.network.normaliser.from_bytes(images)
+
+    def batches(self, images: Pictures) -> Iterator[np.ndarray]:
+        """Bytes of shape (N, *self.shape)."""
+        pixels = to_pixels(images, self.shape, self.levels)
+        size = evaluation_batch_size(self.network.trained, self.shape, self.device)
+        return (pixels[start : start + size] for start in range(0, len(pixels), size))
 
     @torch.no_grad()
     def logits(self, images: Pictures) -> np.ndarray:
-        """Scores for image files, or for an array (N, height, width[, channels]), resized as the run's were."""
-        device = self.network.normaliser.scale.device
-        pixels = torch.from_numpy(to_pixels(images, self.shape, self.levels)).permute(0, 3, 1, 2)
-        size = evaluation_batch_size(self.network.trained, self.shape, device)
+        """Scores for image files, Pillow images or an array (N, height, width[, channels]), read as the run's were."""
+        device, scores = self.device, []
         with own_generators(), torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             seed_generators(self.seed, device)
-            return torch.cat([self(batch.to(device)) for batch in pixels.split(size)]).cpu().numpy()
+            for pixels in self.batches(images):
+                batch = torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2)
+                scores.append(self.network(self.normalised(batch)).cpu())
+        if not scores:
+            raise SettingError("images is empty.")
+        return torch.cat(scores).numpy()
+
+    def probabilities(self, images: Pictures) -> np.ndarray:
+        """The softmax of the scores, which is what the run's ECE was measured on."""
+        return torch.from_numpy(self.logits(images)).softmax(dim=1).numpy()
 
     def predict(self, images: Pictures) -> list[str]:
         return [self.classes[output] for output in self.logits(images).argmax(axis=1)]

@@ -8,7 +8,8 @@ import helpers
 import numpy as np
 import pytest
 import torch
-from commands import METHODS, ROOT, make_job
+from commands import METHODS, ROOT
+from finished_runs import trained
 from helpers import same_state, train
 from sample_data import save
 
@@ -16,8 +17,6 @@ import cl_sweeps
 from cl_sweeps import SettingError
 from cl_sweeps.config.composer import Composer
 from cl_sweeps.data import cache as data_cache
-from cl_sweeps.store.layout import Run
-from cl_sweeps.sweep import trial
 
 
 @cache
@@ -33,15 +32,6 @@ def examples(monkeypatch):
 @pytest.fixture
 def short(tiny, tmp_path):
     return [*tiny, "method=er", "tasks=2", "epochs=1", "workers=1", f"store={tmp_path / 'store'}"]
-
-
-def trained(folder, *settings):
-    """A finished run, its test images and their stored logits."""
-    job, run = make_job(*settings), Run(folder)
-    trial.train(job, run, "cpu", lambda row, share: None)
-    dataset = data_cache.load(job.source)
-    with np.load(run.logits) as stored:
-        return run, dataset.pixels[dataset.train_count :], stored["logits"]
 
 
 @pytest.mark.parametrize("method", METHODS)
