@@ -6,6 +6,12 @@ strategy:
   feature_projection: {path: strategies.distillation.bfp.FeatureProjection, revision: 1}
   sigmoid_distillation: {path: strategies.distillation.icarl.SigmoidDistillation, revision: 1}
   lwf: {path: strategies.distillation.lwf.LearningWithoutForgetting, revision: 1}
+  fecam: {path: strategies.frozen.fecam.ClassCovariances, revision: 1}
+  ncm: {path: strategies.frozen.ncm.CosineToMeans, revision: 1}
+  no_steps: {path: strategies.frozen.no_steps.NoSteps, revision: 1}
+  ranpac: {path: strategies.frozen.ridge.RanPac, revision: 1}
+  ridge: {path: strategies.frozen.ridge.Ridge, revision: 1}
+  slda: {path: strategies.frozen.slda.LinearDiscriminant, revision: 1}
   icf: {path: strategies.icf.CentroidRepulsion, revision: 1}
   idempotence: {path: strategies.ider.Idempotence, revision: 1}
   idempotent_distillation: {path: strategies.ider.IdempotentDistillation, revision: 1}

@@ -15,7 +15,8 @@ from cl_sweeps.sweep.jobs import JobList
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "cl_sweeps"]
-METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml"))
+CLOSED_FORM = ["fecam", "ncm", "ranpac", "ridge", "slda"]  # they need an encoder
+METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml") if path.stem not in CLOSED_FORM)  # on pixels
 ADDONS = sorted(path.stem for path in (CONF / "addon").glob("*.yaml") if path.stem != "none")
 RECIPES = [f"method={method}" for method in METHODS] + [f"method=er addon={addon}" for addon in ADDONS]
 

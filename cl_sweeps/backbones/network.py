@@ -52,7 +52,7 @@ class Network(nn.Module):
 
     def shift(self, hidden: Tensor, fed_back: Tensor) -> Tensor:
         """Add the feedback layer's output, one value per channel, at every position."""
-        shape = [len(fed_back)] + [1] * (hidden.ndim - 1)
+        shape = [fed_back.shape[0]] + [1] * (hidden.ndim - 1)
         shape[self.channel_axis] = self.channels
         return hidden + F.leaky_relu(fed_back).view(shape).to(hidden.dtype)
 

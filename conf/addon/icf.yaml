@@ -8,6 +8,7 @@ addon:
   lambda: 0.1
   refuses:
     icf: it has ICF's term already
+    closed_form: it trains no network, so its features cannot move
     single_task: it has no earlier classes to repel from
     fresh_network: it trains a new network for each task, in whose features earlier centroids mean nothing
 strategies:

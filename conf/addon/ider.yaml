@@ -9,6 +9,7 @@ addon:
   off_at_zero: [idempotence, idempotent_distillation, second_pass] # lambda=0 is the base method
   refuses:
     ider: it has IDER's modules already
+    closed_form: it trains no network
     single_task: it has no earlier network to distil from
     no_head: it does not train the linear head whose prediction IDER feeds back
     fresh_network: it trains a new network for each task, and by design carries nothing over but the memory

@@ -1,0 +1,12 @@
+# @package _global_
+# FeCAM: a Mahalanobis distance with a covariance for each class. It needs encoder=.
+defaults:
+  - /strategy/closed_form
+  - _self_
+
+method:
+  readout: fecam
+strategies:
+  fecam:
+    _target_: fecam
+    shrinkage: 1

@@ -1,0 +1,12 @@
+# @package _global_
+# Streaming linear discriminant analysis: class means and one shared covariance. It needs encoder=.
+defaults:
+  - /strategy/closed_form
+  - _self_
+
+method:
+  readout: slda
+strategies:
+  slda:
+    _target_: slda
+    shrinkage: 0.0001
