@@ -6,7 +6,7 @@ defaults:
 
 method:
   memory: per_task
-  lr: {default: null, mnist: 0.1, cifar10: 0.03}
+  lr: {default: null, mnist: 0.1, permuted_mnist: 0.1, rotated_mnist: {200: 0.1, 500: 0.3}, cifar10: 0.03}
   replay_size: {default: null, mnist: 128}
 strategies:
   agem:

@@ -5,7 +5,7 @@ defaults:
   - /strategy/nearest_mean
 
 method:
-  lambda: {default: 0.3, mnist: {200: 0.2, 500: 1}}
+  lambda: {default: 0.3, mnist: {200: 0.2, 500: 1}, mnist_domains: 1, rotated_mnist: {200: 1, 500: 0.5}}
   memory: reservoir
   lr: {default: null, quick: 0.2, mnist: 0.03, cifar10: 0.03, cifar100: 0.03}
   replay_size: {default: null, mnist: {200: 10, 500: 128}}

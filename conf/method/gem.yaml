@@ -6,7 +6,7 @@ defaults:
 
 method:
   memory: per_task
-  lr: {default: null, mnist: {200: 0.01, 500: 0.03}, cifar10: 0.03}
+  lr: {default: null, mnist: {200: 0.01, 500: 0.03}, permuted_mnist: 0.1, rotated_mnist: 0.01, cifar10: 0.03}
   traits: [no_draws]
 strategies:
   gem:
