@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cl_sweeps.config.composer import Composer
+from cl_sweeps.config.composer import Composed, Composer
 from cl_sweeps.config.schema import suggest
 from cl_sweeps.data.images import Images, plain_name
+from cl_sweeps.data.readers.names import some
+from cl_sweeps.data.scenarios.given_domains import training_domains
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Stream
 
@@ -14,10 +16,6 @@ def settled_stream(stream: Stream, images: Images, composer: Composer) -> tuple[
     """The stream with its defaults in place of what has no effect on this data, and the names of those settings."""
     changes: dict[str, Any] = {}
     idle = []
-    if stream.domains is not None and stream.scenario != "domains":
-        raise SettingError(
-            "scenario=classes does not suit benchmark.domains, which makes domains. Use scenario=domains."
-        )
     if stream.validation and images.validation_count:
         changes["validation"] = "given"
         if stream.validation != "given":
@@ -49,3 +47,62 @@ def class_numbers(order: Sequence[int | str], classes: list[str]) -> list[int] |
     else:
         raise SettingError(f"class_order must list each class once, by its name or from 0 to {len(classes) - 1}.")
     return None if numbers == positions else numbers
+
+
+def settled_domains(stream: Stream, images: Images, job: Composed) -> tuple[Stream, list[str]]:
+    """As `settled_stream`, for the settings whose meaning depends on `scenario`."""
+    changes: dict[str, Any] = {}
+    idle = []
+    if stream.scenario == "classes":
+        if stream.domains is not None:
+            raise SettingError("benchmark.domains makes domains, which scenario=classes lacks. Use scenario=domains.")
+        if stream.domain_order is not None:
+            idle.append("domain_order (it is for scenario=domains)")
+        return stream.model_copy(update={"domain_order": None}), idle
+
+    if stream.gcil is not None:
+        raise SettingError("benchmark.gcil draws each task's classes, so it cannot go with scenario=domains.")
+    if not isinstance(stream.tasks, int):
+        raise SettingError(f"tasks={stream.tasks} counts classes, but each domain has them all. Give a number.")
+    if job.config.class_order is not None:
+        changes["class_order"] = None
+        idle.append("class_order (every task has all the classes; see domain_order)")
+    if stream.domains is not None:
+        if stream.domain_order == list(range(stream.tasks)):
+            changes["domain_order"] = None
+        return stream.model_copy(update=changes), idle
+
+    defaults = job.composer.load([]).written
+    names = order = training_domains(images)
+    if isinstance(stream.domain_order, list):
+        order = listed_domains(stream.domain_order, names)
+        changes["domain_order"] = None if order == names else order
+    if job.config.tasks is None and stream.tasks == defaults["benchmark"]["tasks"]:
+        changes["tasks"] = len(order)
+    elif stream.tasks > len(order):
+        raise SettingError(
+            f"tasks={stream.tasks} is more than the {len(order)} domains to train on. Each domain is one task, "
+            "so leave tasks= out, or give fewer to take the first ones."
+        )
+    if len(order) < len(names):  # whole domains are tested
+        for name in ["test_share"] if stream.validation else ["test_share", "split_seed"]:
+            if getattr(stream, name) != defaults["data"][name]:
+                changes[name] = defaults["data"][name]
+                idle.append(f"data.{name} (the domains that domain_order leaves out are tested)")
+    return stream.model_copy(update=changes), idle
+
+
+def listed_domains(order: Sequence[int | str], domains: list[str]) -> list[str]:
+    """A listed domain order as names. Numbers are positions, unless they all are names and not all the positions."""
+    names = [plain_name(str(item)) for item in order]
+    positions = set(range(len(domains)))
+    if set(order) == positions or (set(order) <= positions and not set(names) <= set(domains)):
+        names = [domains[int(item)] for item in order]
+    if unknown := [name for name in names if name not in domains]:
+        raise SettingError(
+            f"domain_order: the data has no domain {unknown[0]!r} with training images.{suggest(unknown[0], domains)} "
+            f"It has {some(domains, 12)}."
+        )
+    if not names or len(set(names)) < len(names):
+        raise SettingError("domain_order must list each domain to train on once, by its name or its number from 0.")
+    return names

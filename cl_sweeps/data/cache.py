@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -94,6 +95,8 @@ def write(entry: Path, stamp: str, images: Images) -> None:
     arrays = {"pixels": np.ascontiguousarray(images.pixels), "labels": images.labels}
     if images.depth.ranges is not None:
         arrays["ranges"] = images.depth.ranges
+    if images.domains is not None:
+        arrays["domains"] = images.domains
     for name, array in arrays.items():
         with atomic(entry / f"{name}.npy") as file:
             np.save(file, array)
@@ -103,11 +106,12 @@ def write(entry: Path, stamp: str, images: Images) -> None:
         "train_count": images.train_count,
         "validation_count": images.validation_count,
         "classes": images.classes,
+        "domain_names": images.domain_names,
         "notes": images.notes,
         "files": images.files,
         "file_levels": images.file_levels,
         "levels": images.depth.levels,
-        "digest": digest(arrays, slice(test_end), images.train_count),
+        "digest": digest(arrays, slice(test_end), images.train_count, images.domain_names),
         "validation_digest": digest(arrays, slice(test_end, None), 0) if images.validation_count else None,
         "histogram": histogram(training).tolist() if training.dtype == np.uint8 and not images.files else [],
     }
@@ -115,9 +119,9 @@ def write(entry: Path, stamp: str, images: Images) -> None:
     write_json(entry / "about.json", about)
 
 
-def digest(arrays: dict[str, np.ndarray], rows: slice, train_count: int) -> str:
+def digest(arrays: dict[str, np.ndarray], rows: slice, train_count: int, domain_names: Sequence[str] = ()) -> str:
     """Runs are named by this, so a change to the formula would leave every stored run without its data."""
-    content = hashlib.sha256(json.dumps([arrays["pixels"][rows].shape, train_count]).encode())
+    content = hashlib.sha256(json.dumps([arrays["pixels"][rows].shape, train_count, *domain_names]).encode())
     for array in arrays.values():
         content.update(array[rows].data)
     return content.hexdigest()
@@ -142,5 +146,6 @@ def open_entry(entry: Path, stamp: str) -> Dataset:
             if checksum(arrays, fields) == about["crc"]:
                 levels = fields.pop("levels")
                 depth = Depth(levels and tuple(levels), arrays.get("ranges"))
-                return Dataset(pixels=arrays["pixels"], labels=np.array(arrays["labels"]), depth=depth, **fields)
+                fields |= {name: np.array(arrays[name]) for name in ("labels", "domains") if name in arrays}
+                return Dataset(pixels=arrays["pixels"], depth=depth, **fields)
     raise Unusable

@@ -26,6 +26,8 @@ class Images:
     # Files that are left undecoded, to be read at full resolution. `pixels` then holds their digests, as (N, 1, 1, 32)
     files: list[str] | None = field(default=None, kw_only=True)
     file_levels: dict[str, Levels] | None = field(default=None, kw_only=True)  # of each form of deep file among them
+    domains: np.ndarray | None = field(default=None, kw_only=True)  # (N,), int64 positions in `domain_names`
+    domain_names: list[str] = field(default_factory=list, kw_only=True)  # both are read only for scenario=domains
 
     @property
     def test_count(self) -> int:
@@ -36,7 +38,7 @@ class Images:
 class Dataset(Images):
     """Images with what is computed from them once."""
 
-    digest: str  # of the training and test images, with their labels
+    digest: str  # of the training and test images, with their labels and any domains
     validation_digest: str | None = field(default=None, kw_only=True)  # of the given validation images
     histogram: list[list[int]]  # (channels, 256), of the training split; empty if its pixels are not bytes
 

@@ -5,12 +5,16 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from cl_sweeps.data.images import Images
 from cl_sweeps.data.readers.array_files import ARCHIVES, ARRAY_SUFFIXES, read_array_file, read_array_folder
 from cl_sweeps.data.readers.collection import read_collection
 from cl_sweeps.data.readers.decode import MIN_SIDE, resize
+from cl_sweeps.data.readers.domains import DOMAIN_LAYOUT
 from cl_sweeps.data.readers.folders import LAYOUT
 from cl_sweeps.data.readers.label_files import FOLDERS, label_candidates
+from cl_sweeps.data.readers.names import some
 from cl_sweeps.data.readers.published import PUBLISHED
 from cl_sweeps.data.readers.tree import Tree, walk
 from cl_sweeps.errors import SettingError
@@ -23,6 +27,8 @@ def locate(source: Source) -> Path | None:
     """The file or folder that holds the images; None if they have to be downloaded."""
     published = PUBLISHED.get(source.name)
     if source.path is None:
+        if source.scenario == "domains":
+            raise no_domains(f"benchmark={source.name} without data.path=")
         if not published and source.name != "quick":
             raise SettingError(f"benchmark={source.name} needs data.path=. {LAYOUT}.")
         return None if published else QUICK
@@ -32,6 +38,13 @@ def locate(source: Source) -> Path | None:
     if path.is_dir() and source.name == "quick":
         raise SettingError(f"data.path={path} is a folder. Add benchmark=custom, or the benchmark that it belongs to.")
     return published.locate(path) if published else path
+
+
+def no_domains(what: str) -> SettingError:
+    return SettingError(
+        f"{what} has no domains. {DOMAIN_LAYOUT}, with benchmark=custom. "
+        "benchmark=quick_domains, permuted_mnist and rotated_mnist make their own."
+    )
 
 
 def is_collection(source: Source, location: Path) -> bool:
@@ -86,6 +99,8 @@ def read(source: Source, location: Path | None, downloads: Path, scratch: Path) 
     shape, classes = list(images.pixels.shape[1:]), len(images.classes)
     if classes < 2 and not source.continues:
         raise SettingError(f"data.path={source.path} has one class, {images.classes[0]}, and at least two are needed.")
+    if source.scenario == "domains":
+        check_domains(images, source)
     if source.shape not in (None, shape) or source.classes not in (None, classes):
         raise SettingError(
             f"data.path={source.path} holds {classes} classes of shape {shape}, but the {source.name} benchmark has "
@@ -99,18 +114,34 @@ def read(source: Source, location: Path | None, downloads: Path, scratch: Path) 
     return replace(images, pixels=pixels, notes=notes)
 
 
+def check_domains(images: Images, source: Source) -> None:
+    """Class folders with subfolders, taken for domains with classes, would have no class in two domains."""
+    if images.domains is None:
+        raise no_domains(f"data.path={source.path}")
+    if source.continues:
+        return
+    domains = some(images.domain_names)
+    if len(images.domain_names) < 2:
+        raise SettingError(f"data.path={source.path} has one domain, {domains}. scenario=domains needs at least two.")
+    if len(np.unique(images.labels * len(images.domain_names) + images.domains)) == len(images.classes):
+        raise SettingError(
+            f"data.path={source.path}: the domains {domains} share none of the classes {some(images.classes)}. "
+            "Name each class alike in all domains, or leave out scenario=domains."
+        )
+
+
 def read_location(source: Source, location: Path, scratch: Path) -> Images:
-    published = PUBLISHED.get(source.name)
+    published, domains = PUBLISHED.get(source.name), source.scenario == "domains"
     if is_collection(source, location):
         tree = Tree.of(location)
         if tree.images:
             return read_collection(tree, source)
         refuse_folder_settings(source)
-        return read_array_folder(tree)
+        return read_array_folder(tree, domains=domains)
     packed = location.suffix.lower() in ARCHIVES
     if published and (location.is_dir() or (packed and published.archive)):
         return published.read(location, scratch)
-    return read_array_file(location)
+    return read_array_file(location, domains=domains)
 
 
 def general_notes(images: Images) -> list[str]:
@@ -119,7 +150,7 @@ def general_notes(images: Images) -> list[str]:
         notes.append("Images of more than 8 bits are scaled from the darkest to the brightest of the training images.")
     elif images.depth.levels not in (None, (0, 255)):
         notes.append("Values from {:g} to {:g} are read as black to white.".format(*images.depth.levels or ()))
-    if not images.test_count:
+    if not images.test_count and images.domains is None:
         notes.append("The data has no labelled test split, so data.test_share of each class is held out.")
     if images.validation_count:
         notes.append(f"Its {images.validation_count:,} validation images are unused unless validation= is set.")

@@ -23,6 +23,16 @@ def check_classes(images: Images, indices: np.ndarray, split: str) -> None:
         raise SettingError(f"Class {name!r} has no {split} images in data.path. Add some, or remove the class.")
 
 
+def held_share(group: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """A random share of one class's images: at least one, and never all."""
+    return rng.permutation(group)[: np.clip(round(share * len(group)), 1, len(group) - 1)]
+
+
+def kept_share(group: np.ndarray, stream: Stream) -> np.ndarray:
+    """Those of one class's training images that the scale keeps."""
+    return group[: stream.keep_per_class or max(1, round(stream.keep * len(group)))]
+
+
 def split_images(images: Images, stream: Stream) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Training indices and held-out ones. The split depends on `split_seed` alone, so all runs share it."""
 
@@ -34,7 +44,7 @@ def split_images(images: Images, stream: Stream) -> tuple[np.ndarray, dict[str, 
                 raise SettingError(
                     f"Class {label!r} has too few images to hold out a {name} image. Add some to data.path."
                 )
-            taken.append(rng.permutation(group)[: np.clip(round(share * len(group)), 1, len(group) - 1)])
+            taken.append(held_share(group, share, rng))
         held_out[name] = np.sort(np.concatenate(taken))
         return [np.setdiff1d(group, held) for group, held in zip(groups, taken, strict=True)]
 
@@ -45,7 +55,7 @@ def split_images(images: Images, stream: Stream) -> tuple[np.ndarray, dict[str, 
         groups = hold_out(groups, stream.test_share, "test")
     check_classes(images, np.concatenate(groups), "training")
     check_classes(images, held_out["test"], "test")
-    groups = [group[: stream.keep_per_class or max(1, round(stream.keep * len(group)))] for group in groups]
+    groups = [kept_share(group, stream) for group in groups]
     if stream.validation and images.validation_count:
         held_out["validation"] = np.arange(test_end, len(images.labels))
         check_classes(images, held_out["validation"], "validation")

@@ -15,7 +15,7 @@ from typing import IO
 import numpy as np
 
 from cl_sweeps.data.images import Images, check_memory
-from cl_sweeps.data.readers.array_keys import CLASS_NAMES, KEYS, choose_keys, split_key
+from cl_sweeps.data.readers.array_keys import CLASS_NAMES, DOMAIN_NAMES, KEYS, choose_keys, domain_key, split_key
 from cl_sweeps.data.readers.arrays import FEWER, as_labels, from_arrays, text
 from cl_sweeps.data.readers.folders import LAYOUT
 from cl_sweeps.data.readers.names import SPLITS, exact_split, some, split_of
@@ -25,6 +25,7 @@ from cl_sweeps.errors import SettingError
 ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")
 ARRAY_SUFFIXES = (".npz", ".npy", ".mat", ".pt", ".pth")
 OTHER_FORMATS = (".h5", ".hdf5", ".parquet", ".arrow", ".pkl", ".pickle", ".bin", ".csv", ".tfrecord", ".safetensors")
+SHARED_KEYS = (*CLASS_NAMES, DOMAIN_NAMES[0])  # they are of no one split
 WHAT_IS_READ = "Give a folder of image files, or arrays as .npz, .mat, .pt or a folder of .npy files"
 
 
@@ -40,7 +41,7 @@ class Stored:
     read: Callable[[], np.ndarray]
 
 
-def read_array_file(path: Path) -> Images:
+def read_array_file(path: Path, *, domains: bool = False) -> Images:
     suffix = path.suffix.lower()
     if suffix == ".npy":
         raise SettingError(
@@ -50,10 +51,10 @@ def read_array_file(path: Path) -> Images:
     if suffix in ARCHIVES or (suffix not in ARRAY_SUFFIXES and not is_npz(path)):
         raise not_read(path)
     with explained(path):
-        return from_stored(open_arrays(path))
+        return from_stored(open_arrays(path), domains=domains)
 
 
-def read_array_folder(tree: Tree) -> Images:
+def read_array_folder(tree: Tree, *, domains: bool = False) -> Images:
     """From x_train.npy or train/x.npy and so on, or from a file for each split, as SVHN's train_32x32.mat."""
     arrays: dict[str, Stored] = {}
     for file in tree.others:
@@ -65,13 +66,13 @@ def read_array_folder(tree: Tree) -> Images:
             if list(found) == ["arr_0"]:  # np.savez was given no key, so the file's name is all there is
                 found = {file.stem: found["arr_0"]}
             for key, array in found.items():
-                name = key if split_of(key) or not split or key.lower() in CLASS_NAMES else f"{key}_{split}"
-                if name in arrays and name.lower() not in CLASS_NAMES:
+                name = key if split_of(key) or not split or key.lower() in SHARED_KEYS else f"{key}_{split}"
+                if name in arrays and name.lower() not in SHARED_KEYS:
                     raise SettingError(f"data.path={tree.root} has two arrays called {name}. Give one file or folder.")
                 arrays[name] = array
     if arrays:
         with explained(tree.root):
-            return from_stored(without_shared_prefix(arrays))
+            return from_stored(without_shared_prefix(arrays), domains=domains)
     for file in tree.others:
         if file.suffix in ARRAY_SUFFIXES:
             raise SettingError(f"data.path={tree.root} has no image files. To read {file}, give that as data.path.")
@@ -116,31 +117,40 @@ def explained(path: Path) -> Iterator[None]:
         raise SettingError(f"data.path={path}: {error}.") from None
 
 
-def from_stored(arrays: dict[str, Stored]) -> Images:
-    keys = choose_keys(list(arrays))
-    name_keys = [key for key in arrays if key.lower() in CLASS_NAMES][:1]
-    check_memory(sum(arrays[key].size for group in (*keys, name_keys) for key in group), FEWER)
-    splits = [(arrays[x].read(), arrays[y].read()) for x, y in keys]
-    unused = [key for key in arrays if not any(key in group for group in (*keys, name_keys))]
+def from_stored(arrays: dict[str, Stored], *, domains: bool) -> Images:
+    """With `domains`, each split has a third array."""
+    keys: list[tuple[str, ...]] = [*choose_keys(list(arrays))]
+    if domains:
+        keys = [(*pair, domain_key(list(arrays), pair[0])) for pair in keys]
+    unused = [key for key in arrays if not any(key in group for group in keys)]
+    class_keys = [key for key in unused if key.lower() in CLASS_NAMES][:1]
+    domain_keys = [key for key in unused if domains and key.lower() in DOMAIN_NAMES][:1]
+    unused = [key for key in unused if key not in class_keys + domain_keys]
+    check_memory(sum(array.size for key, array in arrays.items() if key not in unused), FEWER)
+    splits = [tuple(arrays[key].read() for key in group) for group in keys]
     if len(keys) == 1 and (key := split_key(unused, keys[0][0])):
         unused.remove(key)
-        splits = divided(*splits[0], arrays[key], key)
+        splits = divided(splits[0], keys[0], arrays[key], key)
         keys *= len(splits)
-    images = from_arrays(splits, text(arrays[name_keys[0]].read()) if name_keys else None, keys)
+    classes, domain_names = (text(arrays[found[0]].read()) if found else None for found in (class_keys, domain_keys))
+    images = from_arrays(splits, classes, keys, domain_names)
     notes = [f"These arrays are not used: {some(unused, 8)}."] if unused else []
     return replace(images, notes=images.notes + notes)
 
 
-def divided(x: np.ndarray, y: np.ndarray, stored: Stored, key: str) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The images and labels of each split, by an array of one word for each image. Numbers could mean either split."""
+def divided(
+    arrays: tuple[np.ndarray, ...], keys: tuple[str, ...], stored: Stored, key: str
+) -> list[tuple[np.ndarray, ...]]:
+    """The arrays of each split, by an array of one word for each image. Numbers could mean either split."""
     check_memory(stored.size, FEWER)
     words = np.array([exact_split(word) or "" for word in text(stored.read())])
     if len(words) == 1 and words[0]:  # the name of the one split that this file holds
-        return [(x, y)]
-    if len(words) != len(x) or "train" not in words or not set(words) <= set(SPLITS):
+        return [arrays]
+    images = arrays[0]
+    if len(words) != len(images) or "train" not in words or not set(words) <= set(SPLITS):
         raise ValueError(f"{key} seems to give a split, but not as train, val or test for each image. {KEYS}")
-    y = as_labels(y, len(x), "its labels")
-    return [(x[words == split], y[words == split]) for split in SPLITS if split in words]
+    columns = [as_labels(array, len(images), name) for array, name in zip(arrays[1:], keys[1:], strict=True)]
+    return [tuple(array[words == split] for array in (images, *columns)) for split in SPLITS if split in words]
 
 
 def open_arrays(path: Path) -> dict[str, Stored]:

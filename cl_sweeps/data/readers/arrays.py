@@ -1,6 +1,7 @@
 """Arrays, as people save them, to `Images`. What is wrong with one is a ValueError until its file is known."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,19 +17,22 @@ class Split(NamedTuple):
     key: str  # of its images
     images: np.ndarray
     labels: np.ndarray
+    domains: np.ndarray | None
 
 
 def from_arrays(
-    arrays: Sequence[tuple[np.ndarray, np.ndarray]],
+    arrays: Sequence[tuple[np.ndarray, ...]],
     names: Sequence[str] | None,
-    keys: Sequence[tuple[str, str]] = (("x_train", "y_train"), ("x_test", "y_test")),
+    keys: Sequence[tuple[str, ...]] = (("x_train", "y_train"), ("x_test", "y_test")),
+    domain_names: Sequence[str] | None = None,
 ) -> Images:
-    """From the images and labels of the training split, then of the test and validation splits if there are any."""
+    """From the images, labels and any domains of the training split, then of any test and validation splits."""
     splits: list[Split] = []
-    for (x, y), (x_key, y_key) in zip(arrays, keys, strict=False):
+    for (x, y, *more), (x_key, y_key, *more_keys) in zip(arrays, keys, strict=False):
         if splits and not x.size and not y.size:
             continue
-        splits.append(Split(x_key, channels_last(x, x_key), as_labels(y, len(x), y_key)))
+        domains = as_labels(more[0], len(x), more_keys[0]) if more else None
+        splits.append(Split(x_key, channels_last(x, x_key), as_labels(y, len(x), y_key), domains))
         if splits[-1].images.shape[1:] != splits[0].images.shape[1:]:
             raise ValueError(f"{x_key} has images of shape {x.shape[1:]}, unlike {keys[0][0]}. Give both one shape")
     notes: list[str] = []
@@ -37,7 +41,13 @@ def from_arrays(
     numbers, classes = number_classes(np.concatenate([split.labels for split in splits]), names)
     validation_count = len(splits[2].labels) if len(splits) > 2 else 0
     train_count = len(splits[0].labels)
-    return Images(pixels, numbers, train_count, classes, validation_count=validation_count, notes=notes, depth=depth)
+    images = Images(pixels, numbers, train_count, classes, validation_count=validation_count, notes=notes, depth=depth)
+    if columns := [split.domains for split in splits if split.domains is not None]:
+        domains, domain_names = number_classes(np.concatenate(columns), domain_names, "domains")
+        if len(set(domain_names)) < len(domain_names):
+            raise ValueError("two of its domains have one name. Give each its own")
+        return replace(images, domains=domains, domain_names=domain_names)
+    return images
 
 
 def labelled(splits: list[Split], names: Sequence[str] | None, notes: list[str]) -> list[Split]:
@@ -46,7 +56,7 @@ def labelled(splits: list[Split], names: Sequence[str] | None, notes: list[str])
     named = names is not None and len(names) == len(values)
     classes = set(values) if named else set(values) - no_class(values)
     kept: list[Split] = []
-    for key, images, labels in splits:
+    for key, images, labels, domains in splits:
         if len(kept) == 2:  # validation images add no class
             classes = {str(label) for split in kept for label in np.unique(split.labels).tolist()}
         keep = np.isin(labels.astype(str), list(classes))
@@ -55,9 +65,9 @@ def labelled(splits: list[Split], names: Sequence[str] | None, notes: list[str])
             notes.append(
                 f"Images of {key} with the label {label!r}, which is no class, are left out: {(~keep).sum():,}."
             )
-            images, labels = images[keep], labels[keep]
+            images, labels, domains = images[keep], labels[keep], None if domains is None else domains[keep]
         if len(labels):
-            kept.append(Split(key, images, labels))
+            kept.append(Split(key, images, labels, domains))
         elif not kept:
             raise ValueError(f"none of the images of {key} has a class")
     return kept
@@ -65,7 +75,7 @@ def labelled(splits: list[Split], names: Sequence[str] | None, notes: list[str])
 
 def join_images(splits: list[Split]) -> tuple[np.ndarray, Depth]:
     forms, ranges = [], []
-    for key, images, _ in splits:
+    for key, images, *_ in splits:
         # Integers of one type have one meaning. Floats may have been divided in one split and not in another.
         forms.append(f"images of {key}" if images.dtype.kind == "f" else f"{images.dtype} images")
         try:
@@ -120,8 +130,10 @@ def as_labels(labels: np.ndarray, count: int, key: str) -> np.ndarray:
     return labels.astype(np.int64)
 
 
-def number_classes(labels: np.ndarray, names: Sequence[str] | None) -> tuple[np.ndarray, list[str]]:
-    """Each label as a position among the classes that occur, and those classes' names."""
+def number_classes(
+    labels: np.ndarray, names: Sequence[str] | None, kind: str = "classes"
+) -> tuple[np.ndarray, list[str]]:
+    """Each label as a position among the classes that occur, and those classes' names. Domains are numbered alike."""
     values, numbers = np.unique(labels, return_inverse=True)
     classes = [str(value) for value in values.tolist()]
     if labels.dtype.kind == "U":
@@ -132,7 +144,7 @@ def number_classes(labels: np.ndarray, names: Sequence[str] | None) -> tuple[np.
     elif names is not None:
         if len(names) != len(classes):
             raise ValueError(
-                f"it names {len(names)} classes, but its labels have {len(classes)}. Give one name for each"
+                f"it names {len(names)} {kind}, but its labels have {len(classes)}. Give one name for each"
             )
         classes = list(names)
     return numbers.astype(np.int64), classes

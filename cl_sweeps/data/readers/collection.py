@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from cl_sweeps.data.images import Images, natural_order
+from cl_sweeps.data.readers.arrays import number_classes
 from cl_sweeps.data.readers.decode import decode_files, digest_files
+from cl_sweeps.data.readers.domains import labels_splits_and_domains
 from cl_sweeps.data.readers.folders import LAYOUT, splits_in_paths
 from cl_sweeps.data.readers.label_files import find_tables, unread_splits
 from cl_sweeps.data.readers.merge import given_splits
@@ -29,7 +31,11 @@ def read_collection(whole: Tree, source: Source) -> Images:
     if "train" in listed.values():  # then an image that no list has is not for training
         images = [image for image in images if image in listed or in_paths.get(image) in ("test", "val")]
 
-    labels, splits = labels_and_splits(tree, images, tables, source, in_paths | listed, notes)
+    domains = None
+    if source.scenario == "domains":
+        labels, splits, domains = labels_splits_and_domains(tree, images, tables, source, in_paths | listed, notes)
+    else:
+        labels, splits = labels_and_splits(tree, images, tables, source, in_paths | listed, notes)
     if source.labels is None:
         refuse_held_out_in_training(splits, listed)
     labelled = {image: labels[image] for image in images if image in labels}
@@ -41,7 +47,7 @@ def read_collection(whole: Tree, source: Source) -> Images:
     if unused := [image for image in whole.images if image not in used]:
         notes.append(f"Images with no class or no split are left out: {len(unused):,}, such as {unused[0]}.")
     notes += table_notes(tables)
-    return replace(decode_labelled(parts, source), notes=notes)
+    return replace(decode_labelled(parts, source, domains), notes=notes)
 
 
 def divided(root: Path, labels: Labels, splits: Splits, *, fewest_classes: int) -> list[Labels]:
@@ -100,7 +106,7 @@ def table_notes(tables: list[Table]) -> list[str]:
     return notes
 
 
-def decode_labelled(splits: list[Labels], source: Source | None = None) -> Images:
+def decode_labelled(splits: list[Labels], source: Source | None = None, domains: Labels | None = None) -> Images:
     """From the training images, then the test and validation images if there are any. Each is sorted by class."""
     classes = sorted({label for split in splits for label in split.values()}, key=natural_order)
     for name, split in zip(("training", "test"), splits, strict=False):
@@ -116,6 +122,10 @@ def decode_labelled(splits: list[Labels], source: Source | None = None) -> Image
     paths, train_count = [image.path for image, _ in rows], len(splits[0])
     labels = np.array([numbers[label] for _, label in rows], dtype=np.int64)
     fields: dict[str, Any] = {"validation_count": len(splits[2]) if len(splits) > 2 else 0}
+    if domains is not None:
+        fields["domains"], fields["domain_names"] = number_classes(
+            np.array([domains[image] for image, _ in rows]), None
+        )
     if source and source.originals:
         pixels, depth, levels = digest_files(paths, train_count)
         fields |= {"files": paths, "file_levels": levels}

@@ -167,8 +167,10 @@ def class_labels(root: Path, layout: Layout, depth: int | None, notes: list[str]
     deeper = [level for level in depths if level > 1]
     tops = set(layout.classes(1).values())
     if deeper and (any(map(layout.recurs, deeper)) or only_hold_files(tops) or layout.is_alphabetical()):
+        domains = " If the top folders are domains to learn in turn, set scenario=domains."
         raise SettingError(
             f"data.path={root} has folders at several levels that could be its classes. Set {layout.choices()}."
+            + (domains if any(map(layout.recurs, deeper)) else "")
         )
     refuse_false_classes(root, layout)
     if deeper:

@@ -18,11 +18,20 @@ Splits = dict[File, str]
 
 
 def labels_and_splits(
-    tree: Tree, images: list[File], tables: list[Table], source: Source, named: Splits, notes: list[str]
+    tree: Tree,
+    images: list[File],
+    tables: list[Table],
+    source: Source,
+    named: Splits,
+    notes: list[str],
+    layout: Layout | None = None,
 ) -> tuple[Labels, Splits]:
-    """Each image's class, and the split that its folders give it. `named` has every split that a list or path names."""
+    """Each image's class, and the split that its folders give it.
+
+    `named` has every split that a list or path names. `layout` takes the place of the images' own.
+    """
     try:
-        layout, problem = find_layout(tree.root, images), None
+        layout, problem = layout or find_layout(tree.root, images), None
     except SettingError as error:  # it is no problem if a table has the labels
         layout, problem = Layout({}, {}), error
     readings = [folders for folders in map(layout.classes, layout.depths()) if not are_parts(folders.values())]

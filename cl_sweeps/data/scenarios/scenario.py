@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from cl_sweeps.data.images import Images
-from cl_sweeps.data.scenarios import gcil, made_domains
+from cl_sweeps.data.scenarios import gcil, given_domains, made_domains
 from cl_sweeps.data.splits import ordering, split_images
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Stream
@@ -86,13 +86,14 @@ class Scenario:
 
 
 def make_scenario(images: Images, stream: Stream) -> Scenario:
-    train, held_out = split_images(images, stream)
     if stream.domains is not None:
-        scenario = moved_pixels(images, train, held_out, stream)
+        scenario = moved_pixels(images, *split_images(images, stream), stream)
+    elif stream.scenario == "domains":
+        scenario = domain_incremental(*given_domains.split_domains(images, stream), images.classes, images.labels)
     elif stream.gcil is not None:
-        scenario = recurring_classes(images, train, held_out, stream)
+        scenario = recurring_classes(images, *split_images(images, stream), stream)
     else:
-        scenario = class_incremental(images, train, held_out, stream)
+        scenario = class_incremental(images, *split_images(images, stream), stream)
     return scenario.joined() if stream.joint else scenario
 
 
@@ -124,9 +125,7 @@ def recurring_classes(images: Images, train: np.ndarray, held_out: dict[str, np.
 
 def moved_pixels(images: Images, train: np.ndarray, held_out: dict[str, np.ndarray], stream: Stream) -> Scenario:
     """Each task has all the images, permuted or rotated in its own way."""
-    assert stream.domains is not None
-    if not isinstance(stream.tasks, int):
-        raise SettingError(f"tasks={stream.tasks} lists class counts, but each task has all classes. Give a number.")
+    assert stream.domains is not None and isinstance(stream.tasks, int)
     names, table = made_domains.draw(stream.domains, stream.tasks, *images.pixels.shape[1:3])
     starts = {names[row]: row * len(images.labels) for row in ordering("domain", stream.domain_order, len(names))}
     scenario = domain_incremental(
