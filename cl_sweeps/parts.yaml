@@ -42,6 +42,7 @@ strategy:
   separated_softmax: {path: strategies.replay.xder.SeparatedSoftmax, revision: 1}
 backbone:
   convnet: {path: backbones.convnet.convnet, revision: 1}
+  head: {path: backbones.head.head, revision: 1}
   mlp: {path: backbones.mlp.mlp, revision: 1}
   resnet: {path: backbones.resnet.resnet, revision: 1}
   timm: {path: backbones.timm_models.timm_model, revision: 1}

@@ -1,2 +1,3 @@
-_target_: mlp
-width: 100
+# What encoder= trains in place of a backbone for images.
+_target_: head
+width: 256

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cl_sweeps.strategies.frozen.calibration import Calibration
-from cl_sweeps.training.evaluation import Readout
+from cl_sweeps.training.evaluation import Evaluation, Readout
 from cl_sweeps.training.learner import Learner
 from cl_sweeps.training.needs import Needs
 from cl_sweeps.training.step import Step
@@ -76,6 +76,9 @@ class ClosedForm(Strategy):
             self.calibration.update(scores[:, seen], positions[sample.labels], len(task), int(self.counts.sum()))
         else:
             self.calibration.guess(self.scores(task.features[:CALIBRATION_IMAGES], len(seen))[:, seen])
+
+    def measure(self, learner: Learner, evaluation: Evaluation) -> dict[str, float]:
+        return {"fitted_images": int(self.counts.sum()), "logit_factor": float(self.calibration.factor)}
 
     def readouts(self) -> dict[str, Readout]:
         return {self.readout: self.logits}

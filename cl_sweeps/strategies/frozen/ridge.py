@@ -77,7 +77,7 @@ class Ridge(ClosedForm):
         return self.lift(features) @ self.weights[:classes].T
 
     def measure(self, learner: Learner, evaluation: Evaluation) -> dict[str, float]:
-        return {"ridge_penalty": float(self.penalty)}
+        return super().measure(learner, evaluation) | {"ridge_penalty": float(self.penalty)}
 
 
 class RanPac(Ridge):
