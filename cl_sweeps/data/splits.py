@@ -78,3 +78,7 @@ def ordering(kind: str, setting: int | Sequence[int | str] | None, count: int) -
     if len(setting) != count or set(setting) != set(range(count)):
         raise SettingError(f"{kind}_order={setting} must list each {kind} from 0 to {count - 1} once.")
     return np.array(setting)
+
+
+def class_order(setting: int | list[int] | None, classes: int) -> np.ndarray:
+    return ordering("class", setting, classes)

@@ -70,9 +70,8 @@ def without_domain_folders(tree: Tree, images: list[File], source: Source, notes
     if source.class_depth is None:
         refuse_splits_among_classes(tree, layout, class_depth)
         if len(deeper) > 1:
-            notes.append(
-                f"data.class_depth={deeper[1]} would take {some(layout.classes(deeper[1]).values())} as classes."
-            )
+            names = some(layout.classes(deeper[1]).values())
+            notes.append(f"data.class_depth={deeper[1]} would take {names} as the classes.")
     return layout.classes(domain_depth), Layout({image: (name,) for image, name in classes.items()}, layout.splits)
 
 

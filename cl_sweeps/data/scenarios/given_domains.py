@@ -51,9 +51,10 @@ def split_domains(images: Images, stream: Stream) -> tuple[ByDomain, dict[str, d
     if stream.validation:
         if images.validation_count:
             validation = by_domain(images, test_end, len(images.labels))
+            validation = {name: indices for name, indices in validation.items() if name in train or name not in test}
         else:
             train, validation = hold_out(images, train, float(stream.validation), "validation", stream)
-        if train.keys() != test.keys():  # nothing may be tuned on a test domain, so each set gets all the images
+        if validation and train.keys() != test.keys():  # nothing is tuned on test domains: each set gets all of these
             validation = dict.fromkeys(test, join(list(validation.values())))
         require(list(test), validation, "validation images. Add some to data.path, or leave out validation=")
         tested = {name: splits | {"validation": validation[name]} for name, splits in tested.items()}

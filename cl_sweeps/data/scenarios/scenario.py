@@ -8,7 +8,7 @@ import numpy as np
 
 from cl_sweeps.data.images import Images
 from cl_sweeps.data.scenarios import gcil, given_domains, made_domains
-from cl_sweeps.data.splits import ordering, split_images
+from cl_sweeps.data.splits import class_order, ordering, split_images
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Stream
 
@@ -99,7 +99,7 @@ def make_scenario(images: Images, stream: Stream) -> Scenario:
 
 def class_incremental(images: Images, train: np.ndarray, held_out: dict[str, np.ndarray], stream: Stream) -> Scenario:
     """Each task has classes of its own, and is tested on those."""
-    order = ordering("class", stream.class_order, len(images.classes))
+    order = class_order(stream.class_order, len(images.classes))
     blocks = class_blocks(stream.tasks, len(order))
     labels = np.argsort(order)[images.labels]
     test_sets = [held_out_set(block, held_out, labels) for block in blocks]
