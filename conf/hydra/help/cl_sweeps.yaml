@@ -12,6 +12,7 @@ template: |-
     lambda=      weight of the method's own term, or of the add-on's
     seed=  buffer=  memory=  epochs=  lr=  batch_size=  tasks=  validation=
     data.path=   a local copy of the data        store=    the results folder
+    encoder=     a frozen timm model             start_from=  a finished run, to add data.path to
     device=      auto, cpu, cuda or cuda:N       workers=  parallel processes
     precision=   auto, bf16 or fp32              wandb.mode=  auto, online, offline or disabled
     dry_run=true list the jobs and their cost    force=true   train finished runs again
