@@ -60,6 +60,7 @@ class Planned(Fields):
     data_summary: dict[str, Any] | None
     code: dict[str, int | str]
     pretrained: str | None
+    encoder: dict[str, Any] | None = None
 
 
 class Scores(Fields):
@@ -68,6 +69,8 @@ class Scores(Fields):
     final_accuracy: float
     seen_accuracy: float | None = None
     balanced_accuracy: float | None = None
+    top5_accuracy: float | None = None
+    average_incremental_accuracy: float | None = None
     task_il_accuracy: float | None
     forgetting: float | None
     ece: float | None
@@ -82,13 +85,35 @@ class Reliability(Fields):
     accuracy: list[float]
 
 
-class Split(Scores):
+class Curve(Fields):
+    """The evaluations during training, thinned for a figure."""
+
+    step: list[int]
+    task: list[int]
+    accuracy: list[float]
+    earlier_accuracy: list[float | None] | None
+    images: list[int]  # that were scored of each set
+
+
+class Online(Fields):
+    """The scores from evaluations during training."""
+
+    anytime_accuracy: float | None = None
+    min_accuracy: float | None = None
+    worst_case_accuracy: float | None = None
+    stability_gap: float | None = None
+    curve: Curve | None = None
+
+
+class Split(Scores, Online):
     """What is measured on the test images, and likewise on the validation images."""
 
     accuracy_matrix: Matrix
     task_il_matrix: Matrix | None
     backward_transfer: float | None
+    forward_transfer: float | None = None
     test_counts: list[int] | None = None  # the images of each class
+    class_accuracies: list[float | None] | None = None
     task_share: list[float]
     reliability: Reliability
     readouts: dict[str, Scores]
@@ -108,6 +133,9 @@ class Result(Headline, Planned, Split):
     weights_sha256: str
     classes: list[str]
     task_classes: list[int]
+    domains: list[str] | None = None  # in a domain stream, the name of each task's
+    test_domains: list[str] | None = None  # and of each column of the matrix
+    earlier_tasks: int = 0  # those of the run that this one continues
     parameters: int
     steps: int
     times: Times
