@@ -96,8 +96,8 @@ def make_settings(job: Composed, precision: str = "fp32") -> tuple[Settings, lis
         **choose_evaluation(config, idle),
     }
     values |= choose_encoder(job, values["backbone"]["_target_"], idle)
-    if "closed_form" in config.method.traits and job.choices["addon"] == "none":
-        values |= without_steps(config, idle)
+    if "closed_form" in config.method.traits:
+        values |= without_steps(job, idle)
     settings = validated(Settings, values)
     if config.eval_every >= settings.epochs:
         idle.append("eval_every (it must be below the epochs of a task, whose end is always evaluated)")
@@ -238,14 +238,18 @@ def choose_encoder(job: Composed, backbone: str, idle: list[str]) -> dict[str, A
     }
 
 
-def without_steps(config: Config, idle: list[str]) -> dict[str, Any]:
+def without_steps(job: Composed, idle: list[str]) -> dict[str, Any]:
     """A method that is fitted in closed form takes no steps, so their settings must not tell its runs apart."""
+    config = job.config
+    head = job.composer.load(["backbone=head"]).written["backbone"]
+    if config.backbone != head:
+        idle += [key for key in map(key_of, job.overrides) if key.startswith("backbone")]
     idle += [name for name in ("epochs", "lr", "batch_size", "eval_steps", "eval_images") if getattr(config, name)]
     idle += [f"optimizer.{name}" for name in config.optimizer.model_dump(exclude_none=True)]
     if config.updates_per_batch != 1:
         idle.append("updates_per_batch")
     benchmark = config.benchmark
-    fixed = {"epochs": 1, "updates_per_batch": 1, "eval_steps": 0, "eval_images": None}
+    fixed = {"epochs": 1, "updates_per_batch": 1, "eval_steps": 0, "eval_images": None, "backbone": head}
     return fixed | {"lr": benchmark.lr, "batch_size": benchmark.batch_size, "optimizer": benchmark.optimizer}
 
 

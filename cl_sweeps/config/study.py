@@ -5,7 +5,18 @@ from typing import Any
 from cl_sweeps.config.overrides import PATHS, quote_paths, quoted
 
 # Here a plain list is one value, and a list of lists is a sweep.
-LIST_SETTINGS = ("tasks", "class_order", "milestones", "mean", "std", "shape", "traits", "presets", "off_at_zero")
+LIST_SETTINGS = (
+    "tasks",
+    "class_order",
+    "domain_order",
+    "milestones",
+    "mean",
+    "std",
+    "shape",
+    "traits",
+    "presets",
+    "off_at_zero",
+)
 
 
 def grid_overrides(grid: dict[str, Any], prefix: str = "") -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from cl_sweeps.config.composer import Composed
-from cl_sweeps.config.for_data import class_numbers, settled_stream
+from cl_sweeps.config.for_data import class_numbers, settled_domains, settled_stream
 from cl_sweeps.config.origin import Presets
 from cl_sweeps.config.outranked import outranked
 from cl_sweeps.config.presets import make_execution, make_settings, make_source
@@ -64,6 +64,7 @@ class JobList:
         stream, idle_on_data = settled_stream(settings.stream, dataset, self.composer)
         if isinstance(order := job.config.class_order, list):
             stream = stream.model_copy(update={"class_order": class_numbers(order, dataset.classes)})
+        stream, idle_in_scenario = settled_domains(stream, dataset, job)
         self.check_stream(dataset, stream, folder)
         settings = settings.model_copy(update={"stream": stream})
         encoder = parent.encoder() if parent else chosen_encoder(job, settings)
@@ -76,7 +77,7 @@ class JobList:
             idle += outranked(job, preset.job if preset else None)
             origin = self.presets.origin(settings.plain(), job)
             self.descriptions[settings.benchmark] = job.config.benchmark.description
-        for name in (*idle, *idle_on_data):
+        for name in (*idle, *idle_on_data, *idle_in_scenario):
             self.ignored[name][method_name(settings.plain())] = None
         return Job(
             settings=settings,

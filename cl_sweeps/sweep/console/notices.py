@@ -9,6 +9,7 @@ import numpy as np
 
 from cl_sweeps.data.images import Dataset
 from cl_sweeps.data.readers.names import some
+from cl_sweeps.data.scenarios.scenario import make_scenario
 from cl_sweeps.encoders.card import Card
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Settings, validated
@@ -22,6 +23,7 @@ SHOWN_CLASSES = 12
 
 def opening(listed: JobList, todo: list[Job], store: Store, *, force: bool) -> Iterator[str]:
     yield from data_lines(listed)
+    yield from dict.fromkeys(domain_lines(listed))
     yield from dict.fromkeys(parent_line(job, listed.dataset(job.source)) for job in listed.jobs if job.parent)
     yield from dict.fromkeys(encoder_line(job.encoder, job.settings) for job in listed.jobs if job.encoder)
     for name, methods in listed.ignored.items():
@@ -59,6 +61,23 @@ def data_lines(listed: JobList) -> Iterator[str]:
             yield f"{job.data_summary.file}: {splits} images of {shape}."
             yield f"{len(classes):,} classes: {', '.join(classes[:SHOWN_CLASSES])}{more}."
         yield from dataset.notes
+
+
+def domain_lines(listed: JobList) -> Iterator[str]:
+    """The domains that were read from the user's data, as each stream uses them."""
+    jobs = [job for job in listed.jobs if job.source.scenario == "domains"]
+    for job in {(job.data, job.settings.stream.model_dump_json()): job for job in jobs}.values():
+        dataset = listed.dataset(job.source)
+        scenario = make_scenario(dataset, job.settings.stream.model_copy(update={"joint": False}))
+        tasks = zip(scenario.domains or (), scenario.tasks, strict=True)
+        test_sets = zip(scenario.test_domains or (), scenario.tasks[-1].test_sets, strict=True)
+        trained = some((f"{name} ({len(task.train):,})" for name, task in tasks), SHOWN_CLASSES)
+        tested = some((f"{name} ({len(part.images['test']):,})" for name, part in test_sets), SHOWN_CLASSES)
+        yield f"Domains trained on: {trained}."
+        if scenario.paired and not dataset.test_count:
+            yield f"The data has no test split, so data.test_share of each class is held out: {tested}."
+        else:
+            yield f"Domains tested: {tested}."
 
 
 def parent_line(job: Job, dataset: Dataset) -> str:
