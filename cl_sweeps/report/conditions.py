@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from statistics import fmean
 from typing import Any, TypeVar
 
 from cl_sweeps.config.origin import Origin
@@ -13,8 +14,8 @@ from cl_sweeps.errors import SettingError
 from cl_sweeps.report.records import Record
 from cl_sweeps.store.job import digest
 from cl_sweeps.store.labels import assignment, describe, method_name, show
-from cl_sweeps.store.result import ACCURACY, VALIDATION, Score
-from cl_sweeps.store.summary import Circumstances, circumstances
+from cl_sweeps.store.result import ACCURACY, VALIDATION, Score, accuracy_by_class
+from cl_sweeps.store.summary import Circumstances, circumstances, is_repeated
 
 BASELINES = ("finetune", "replay", "er")  # listed first, from the weakest
 CURRENT = "current"
@@ -74,12 +75,31 @@ class Condition:
     def circumstances(self) -> Circumstances:
         return circumstances(self.results)
 
+    @cached_property
+    def class_means(self) -> dict[str, float]:
+        """Each class's final accuracy over the seeds, by name, since seeds may order the classes differently."""
+        found = defaultdict(list)
+        for result in self.results:
+            for name, accuracy in accuracy_by_class(result).items():
+                found[name].append(accuracy)
+        return {name: fmean(accuracies) for name, accuracies in found.items()}
+
     def value(self, key: str) -> str:
         """A setting as text, with a number for a replay size that follows the batch size."""
         return self.shown["batch_size" if (key, self.shown[key]) == ("replay_size", "batch_size") else key]
 
     def scores(self, score: Score) -> dict[int, float]:
-        return self.values(*score.path)
+        """By seed. One value that was repeated is made exactly equal, so that no test finds a spread in it."""
+        found = self.values(*score.path)
+        return dict.fromkeys(found, next(iter(found.values()))) if self.repeats(found.values()) else found
+
+    def repeats(self, values: Iterable[float]) -> bool:
+        return is_repeated(list(values), self.results)
+
+    @property
+    def evaluation(self) -> tuple[int, int | None]:
+        """Scores from evaluations during training can be compared only where this is equal."""
+        return self.settings.get("eval_steps", 0), self.settings.get("eval_images")
 
     def values(self, *path: str) -> dict[int, Any]:
         """By seed, what each result holds under a path of keys, where it has it."""

@@ -1,5 +1,6 @@
 """The figures of one section. Their number and size do not grow with the store."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, zip_longest
 from statistics import fmean
@@ -8,19 +9,23 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from cl_sweeps import metrics
+from cl_sweeps.report.axes import first_task, row_tasks, shared_names
 from cl_sweeps.report.canvas import COLOURS, Canvas, Picture, pen, styled
 from cl_sweeps.report.conditions import Condition, deciding_score, group_by, shared_label
+from cl_sweeps.report.heatmaps import accuracy_matrices, confusion_matrices
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.pairs import against_base_methods
 from cl_sweeps.report.records import Reader, Record
 from cl_sweeps.report.sections import Section
-from cl_sweeps.store.result import VALIDATION, Score, is_uneven
+from cl_sweeps.store.result import VALIDATION, Score, has_other_test_domains, is_continued, is_uneven
 from cl_sweeps.store.summary import readouts_differ
 
 MAX_LINES = len(COLOURS)
 MAX_PANELS = 9
 MAX_TRACE_POINTS = 400
-MAX_WRITTEN_TASKS = 5  # a larger accuracy matrix has colours only
+MAX_NAMED_CLASSES = 40  # more are sorted by their accuracy
+MAX_BOUNDARIES = 50
 REFERENCE = {"color": "#777777", "linestyle": "--", "linewidth": 0.8}
 
 
@@ -40,17 +45,45 @@ def most_telling(conditions: Sequence[Condition], count: int) -> list[Condition]
     return [condition for condition in conditions if condition in chosen]
 
 
+def accuracy_per_task(record: Record) -> dict[int, float]:
+    return dict(enumerate(record.content["accuracy_matrix"][-1], first_task(record.content)))
+
+
 def forgetting_per_task(record: Record) -> dict[int, float]:
-    matrix = record.content["accuracy_matrix"]
-    return {task + 1: max(row[task] for row in matrix[task:]) - matrix[-1][task] for task in range(len(matrix) - 1)}
+    return dict(enumerate(metrics.drops(record.content["accuracy_matrix"]), first_task(record.content)))
 
 
 def over_tasks(record: Record) -> dict[int, float]:
-    return {len(row): fmean(row) for row in record.content["accuracy_matrix"]}
+    return dict(zip(row_tasks(record.content), map(fmean, record.content["accuracy_matrix"]), strict=True))
+
+
+def task_shares(record: Record) -> dict[int, float]:
+    """None for a continued run: it is tested on its new data alone, so a high last share would be no bias."""
+    shares = [] if is_continued(record.content) else record.content["task_share"]
+    return {task: 100 * share for task, share in enumerate(shares, 1)}
 
 
 def probed(record: Record, name: str) -> dict[int, float]:
-    return {task: means[name] for task, means in enumerate(record.probes, 1) if name in means}
+    return {task: means[name] for task, means in enumerate(record.probes, first_task(record.content)) if name in means}
+
+
+def mean_curve(condition: Condition, key: str) -> dict[int, float]:
+    """By step, the mean over the seeds that were evaluated there."""
+    found = defaultdict(list)
+    for curve in condition.values("curve").values():
+        for step, value in zip(curve["step"], curve[key] or (), strict=False):
+            if value is not None:
+                found[step].append(value)
+    return {step: fmean(found[step]) for step in sorted(found)}
+
+
+def task_ends(curve: dict[str, Any]) -> list[int]:
+    """The last step of each task but the last."""
+    return list(dict(zip(curve["task"], curve["step"], strict=True)).values())[:-1]
+
+
+def in_thousands(step: float, _: float) -> str:
+    return f"{step / 1000:g}k" if step >= 1000 else f"{step:g}"
 
 
 class Figures:
@@ -62,6 +95,8 @@ class Figures:
         # Beside tables that lead with validation scores, a figure must say that it shows others.
         validated = any(result["validation"] for result in section.results)
         self.on_test = " On the test images." if validated else ""
+        if any(map(is_continued, section.results)):
+            self.on_test += " A continued run is scored on its new data only."
         self.bars = f"Mean ± {options.deviation} over seeds."
         if len({frozenset(record.seed for record in condition.done) for condition in section.finished}) > 1:
             self.bars += " Not all conditions have the same seeds: see the results table."
@@ -79,29 +114,45 @@ class Figures:
     def pictures(self) -> Iterator[Picture | None]:
         yield self.against("lambda", "λ")
         yield self.against("buffer", "buffer")
+        results = [result for condition in self.lines for result in condition.results]
+        trained, tested = (shared_names(results, key) for key in ("domains", "test_domains"))
+        unit = "domain" if results[0].get("domains") else "task"
+        scored = "the test domains" if has_other_test_domains(results[0]) else f"the {unit}s seen so far"
         yield self.per_task(
-            ("accuracy_over_tasks", "Accuracy over tasks", f"The mean over the tasks seen so far.{self.uneven}"),
-            ("after task", "average accuracy (%)"),
+            ("accuracy_over_tasks", f"Accuracy over {unit}s", f"The mean over {scored}.{self.uneven}"),
+            (f"after {unit}", "average accuracy (%)"),
             over_tasks,
+            trained,
         )
         yield self.per_task(
-            ("accuracy_per_task", "Final accuracy per task", "Each task's accuracy after the last task."),
-            ("task", "final accuracy (%)"),
-            lambda record: dict(enumerate(record.content["accuracy_matrix"][-1], 1)),
+            ("accuracy_per_task", f"Final accuracy per {unit}", f"Each {unit}'s accuracy after the last task."),
+            (unit, "final accuracy (%)"),
+            accuracy_per_task,
+            tested,
         )
         yield self.per_task(
-            ("forgetting_per_task", "Forgetting per task", "The drop from each task's best accuracy to its last."),
-            ("task", "forgetting (points)"),
+            (
+                "forgetting_per_task",
+                f"Forgetting per {unit}",
+                f"The drop from each {unit}'s best accuracy to its last.",
+            ),
+            (unit, "forgetting (points)"),
             forgetting_per_task,
+            tested and tested[:-1],
         )
         yield self.per_task(
             ("recency_bias", "Recency bias", "The predicted probability that each task's classes get at the end."),
             ("task", "share of probability (%)"),
-            lambda record: {task: 100 * share for task, share in enumerate(record.content["task_share"], 1)},
+            task_shares,
         )
+        yield self.stability_gap()
+        yield self.anytime_accuracy()
+        yield self.per_class()
         yield self.reliability()
         yield self.training_time()
-        yield self.matrices()
+        titles = {condition: self.label(condition) for condition in self.panels}
+        yield accuracy_matrices(titles, self.on_test + self.some_panels)
+        yield confusion_matrices(titles, self.section.split, self.on_test + self.some_panels)
         yield self.objective()
         yield self.probes(("grad_norm/", "grad_cosine/"), "gradients", "Gradients")
         yield self.probes(("diagnostic/",), "diagnostics", "Diagnostics")
@@ -148,11 +199,15 @@ class Figures:
                 self.curve(axes, points, self.pens[condition])
 
     def per_task(
-        self, words: tuple[str, str, str], labels: tuple[str, str], values: Callable[[Record], dict[int, float]]
+        self,
+        words: tuple[str, str, str],
+        labels: tuple[str, str],
+        values: Callable[[Record], dict[int, float]],
+        names: list[str] | None = None,
     ) -> Picture | None:
         if not (drawn := [condition for condition in self.lines if values(condition.done[0])]):
             return None
-        canvas = Canvas(*labels, legend=self.legend(drawn))
+        canvas = Canvas(*labels, legend=self.legend(drawn), x_names=names)
         self.curves(canvas.axes, values)
         name, title, caption = words
         return canvas.picture(name, title, f"{caption}{self.on_test} {self.bars}{self.some_lines}")
@@ -184,28 +239,73 @@ class Figures:
         caption = f"Final {split} accuracy. {self.bars}{self.uneven}{self.selection(len(families), len(every))}"
         return canvas.picture(f"accuracy_against_{key}", f"Accuracy against {symbol}", caption)
 
-    def matrices(self) -> Picture:
-        titles = [self.label(condition) for condition in self.panels]
-        canvas = Canvas("scored on task", "after task", panels=titles, square=True)
-        for axes, condition in zip(canvas.panels, self.panels, strict=True):
-            matrices = list(condition.values("accuracy_matrix").values())
-            tasks = len(matrices[0][-1])
-            mean = np.full((tasks, tasks), np.nan)
-            for rows in zip(*matrices, strict=True):
-                mean[len(rows[0]) - 1, : len(rows[0])] = np.mean(rows, axis=0)
-            edges = np.arange(tasks + 1) + 0.5
-            axes.pcolormesh(edges, edges, mean, cmap="Blues", vmin=-10, vmax=100)
-            ticks = range(1, tasks + 1, 1 + (tasks - 1) // 5)
-            axes.set(xticks=ticks, yticks=ticks, ylim=(edges[-1], edges[0]))
-            axes.grid(visible=False)
-            for (row, column), value in np.ndenumerate(mean):
-                if tasks <= MAX_WRITTEN_TASKS and not np.isnan(value):
-                    colour = "white" if value > 55 else "black"
-                    axes.text(column + 1, row + 1, f"{value:.0f}", ha="center", va="center", color=colour, size=7.5)
+    def during_training(self, key: str) -> tuple[dict[Condition, dict[str, str]], str]:
+        """The conditions to draw of those that have this curve, each with its line, and words for the caption."""
+        having = [one for one in self.section.finished if one.values("curve", key)]
+        drawn = most_telling(having, MAX_LINES)
+        pens = self.pens if set(drawn) <= set(self.pens) else {one: pen(index) for index, one in enumerate(drawn)}
+        words = " The mean over seeds. Dotted lines mark the changes of task."
+        if len({condition.evaluation for condition in drawn}) > 1:
+            words += " These differ in eval_steps or eval_images, so their dips are not comparable."
+        lines = {condition: {"color": pens[condition]["color"]} for condition in drawn}
+        return lines, words + self.on_test + self.selection(len(drawn), len(having))
+
+    def over_steps(self, lines: dict[Condition, dict[str, str]], y: str, curves: list[dict[int, float]]) -> Canvas:
+        canvas = Canvas("step", y, legend=[(self.label(condition), style) for condition, style in lines.items()])
+        for style, curve in zip(lines.values(), curves, strict=True):
+            marker = "." if len(curve) == 1 else ""
+            canvas.axes.plot(list(curve), list(curve.values()), linewidth=1, color=style["color"], marker=marker)
+        ends = {condition: tuple(task_ends(condition.results[0]["curve"])) for condition in lines}
+        distinct = {steps: lines[condition]["color"] for condition, steps in ends.items() if steps}
+        for steps, colour in distinct.items():  # in a line's own colour, where the lines' tasks end at other steps
+            for step in steps if len(steps) <= MAX_BOUNDARIES else ():
+                canvas.axes.axvline(step, color=colour if len(distinct) > 1 else "#777777", ls=":", linewidth=0.8)
+        canvas.axes.xaxis.set_major_formatter(in_thousands)
+        return canvas
+
+    def stability_gap(self) -> Picture | None:
+        lines, words = self.during_training("earlier_accuracy")
+        if not lines:
+            return None
+        # A change of task starts from the accuracy on all tasks so far, which are the next one's earlier tasks.
+        curves = []
+        for condition in lines:
+            on_all, ends = mean_curve(condition, "accuracy"), task_ends(condition.results[0]["curve"])
+            points = mean_curve(condition, "earlier_accuracy") | {step: on_all[step] for step in ends}
+            curves.append(dict(sorted(points.items())))
+        canvas = self.over_steps(lines, "accuracy on earlier tasks (%)", curves)
         caption = (
-            f"Mean accuracy over seeds, in percent: darker is higher, from 0 to 100.{self.on_test}{self.some_panels}"
+            "Accuracy on the tasks before the one being learned. The gap is the dip after a change of task. "
+            "Where a point stands for several evaluations, it is their lowest."
         )
-        return canvas.picture("accuracy_matrices", "Accuracy matrices", caption)
+        return canvas.picture("stability_gap", "Stability gap", caption + words)
+
+    def anytime_accuracy(self) -> Picture | None:
+        lines, words = self.during_training("accuracy")
+        if not lines:
+            return None
+        canvas = self.over_steps(lines, "average accuracy (%)", [mean_curve(one, "accuracy") for one in lines])
+        caption = "The mean over the held-out sets that are scored so far, during training."
+        return canvas.picture("anytime_accuracy", "Accuracy during training", caption + words)
+
+    def per_class(self) -> Picture | None:
+        if not (drawn := [condition for condition in self.lines if condition.class_means]):
+            return None
+        names = list(dict.fromkeys(name for condition in drawn for name in condition.class_means))
+        if len(names) <= MAX_NAMED_CLASSES:
+            legend = [(label, style | {"linestyle": ""}) for label, style in self.legend(drawn)]
+            canvas = Canvas("class", "final accuracy (%)", legend=legend, x_names=names)
+            for condition, (_, style) in zip(drawn, legend, strict=True):
+                places = [names.index(name) + 1 for name in condition.class_means]
+                canvas.axes.plot(places, list(condition.class_means.values()), alpha=0.85, **style)  # type: ignore[arg-type]
+            canvas.axes.grid(axis="x")
+        else:
+            canvas = Canvas("classes, sorted by their accuracy", "final accuracy (%)", legend=self.legend(drawn))
+            for condition in drawn:
+                ranked = enumerate(sorted(condition.class_means.values()), start=1)
+                self.curve(canvas.axes, {rank: [accuracy] for rank, accuracy in ranked}, self.pens[condition])
+        caption = f"Each class's accuracy after the last task: the mean over seeds.{self.on_test}{self.some_lines}"
+        return canvas.picture("accuracy_per_class", "Final accuracy per class", caption)
 
     def reliability(self) -> Picture:
         canvas = Canvas("confidence (%)", "accuracy (%)", legend=self.legend(self.lines))
@@ -252,7 +352,7 @@ class Figures:
                     means = [np.mean(points[i : i + width], axis=0) for i in range(0, len(points), width)]
                     marker = "." if len(means) == 1 else ""
                     axes.plot(*np.transpose(means), linewidth=1, marker=marker, **style)  # type: ignore[arg-type]
-            axes.xaxis.set_major_formatter(lambda step, _: f"{step / 1000:g}k" if step >= 1000 else f"{step:g}")
+            axes.xaxis.set_major_formatter(in_thousands)
         caption = f"Each weighted term of the loss and their total, for one seed.{self.some_panels}"
         return canvas.picture("objective", "Objective", caption)
 

@@ -25,6 +25,7 @@ from cl_sweeps.report.statistics import power_note
 from cl_sweeps.report.tables import Tables, split_settings
 from cl_sweeps.store.format1 import is_format_1
 from cl_sweeps.store.layout import Store
+from cl_sweeps.store.result import ACCURACY
 from cl_sweeps.store.versions import PresentCode
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ def describe(section: Section, options: Options, reader: Reader, *, illustrated:
     """What the page shows of one section."""
     tables = Tables(section, options).all()
     shared, own = split_settings(section) if section.conditions else ([], {})
-    counts = [len(condition.done) for condition in section.finished]
+    counts = [len(one.done) for one in section.finished if not one.repeats(one.scores(ACCURACY).values())]
     seeds = Counter([count for count in counts if count > 1] or counts).most_common(1)
     runs = group_by(
         tables["runs"].rows if "runs" in tables else [], lambda row: getattr(row["condition"], "anchor", "")

@@ -1,4 +1,4 @@
-"""A store's runs into sections, which share their data and a version of the code."""
+"""A store's runs into sections, which share their data, their encoder and a version of the code."""
 
 import re
 from collections.abc import Iterator
@@ -6,20 +6,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from cl_sweeps.config.origin import ENCODING
 from cl_sweeps.errors import SettingError
 from cl_sweeps.report.conditions import Condition, group_by, level_order, make_conditions
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.records import Record
-from cl_sweeps.store.frame import place
+from cl_sweeps.store.frame import Place, place
 from cl_sweeps.store.labels import BUILT_IN, data_names
 from cl_sweeps.store.versions import PresentCode, select
 
-Place = tuple[str, str, str]  # the benchmark, the scale, and the digest of the data
+MAX_NAME = 200  # characters of a section's folder
 
 
 @dataclass
 class Section:
-    """The conditions of one benchmark, at one scale, on the same images."""
+    """The conditions of one benchmark, at one scale, on the same images, seen through the same encoder or none."""
 
     name: str  # of its folder
     title: str
@@ -73,29 +74,55 @@ def make_sections(records: list[Record], options: Options, present: PresentCode 
     present = present or PresentCode()
     places = dict(sorted(group_by(records, lambda record: place(record.content)).items()))
     sections: list[Section] = []
-    for alike in group_by(places, lambda key: key[:2]).values():
-        by_data = {key[2]: places[key] for key in alike}
-        names = data_names((digest, one.data_file) for digest, members in by_data.items() for one in members)
-        named = {names[digest]: members for digest, members in by_data.items()}
-        for data in sorted(named):
-            section = make_section(data, named, options, present)
-            if any(earlier.name.lower() == section.name.lower() for earlier in sections):
-                section.name += f"-{len(sections)}"
-            sections.append(section)
+    for alike in group_by(places, lambda key: (key.benchmark, key.scale)).values():
+        names = data_names((key.data, record.data_file) for key in alike for record in places[key])
+        keys = {name: [key for key in alike if key.data == digest] for digest, name in names.items()}
+        by_data = {data: [record for key in found for record in places[key]] for data, found in keys.items()}
+        for data in sorted(keys):
+            for key, protocol in protocols({key: places[key][0] for key in keys[data]}).items():
+                section = make_section(places[key], data, by_data, protocol, options, present)
+                if any(earlier.name.lower() == section.name.lower() for earlier in sections):
+                    section.name += f"-{len(sections)}"
+                sections.append(section)
     if records:
         check_words(sections, options)
     return [section for section in sections if section.conditions or section.apart]
 
 
-def make_section(data: str, by_data: dict[str, list[Record]], options: Options, present: PresentCode) -> Section:
+def protocols(examples: dict[Place, Record]) -> dict[Place, dict[str, str]]:
+    """For the sections of one data set, the words that tell them apart. An encoder is always named."""
+    scenarios_differ = len({key.scenario for key in examples}) > 1
+    found = {}
+    for key, record in examples.items():
+        settings = record.content["settings"]
+        words = {name: str(settings[name]) for name in ENCODING if settings.get(name) is not None}
+        if scenarios_differ and key.scenario != "classes":
+            words["scenario"] = key.scenario
+        if key.continued:
+            words["runs"] = "continued"
+        found[key] = words
+    alike = [key for key, words in found.items() if list(found.values()).count(words) > 1]
+    for key in alike:  # one name stood for other weights
+        found[key]["encoder"] += f"@{key.encoder[:8]}"
+    return found
+
+
+def make_section(
+    members: list[Record],
+    data: str,
+    by_data: dict[str, list[Record]],
+    protocol: dict[str, str],
+    options: Options,
+    present: PresentCode,
+) -> Section:
     """`by_data` holds all the runs of its benchmark and scale, by the name of their data."""
-    members = by_data[data]
     settings = members[0].content["settings"]
     details = {}
     if settings["scale"] != "full":
         details["scale"] = settings["scale"]
     if len(by_data) > 1 or members[0].data_file not in (None, BUILT_IN):
         details["data"] = data
+    details |= protocol
     if options.validation:
         details["split"] = "validation"
     in_name = [value for key, value in details.items() if key != "data" or len(by_data) > 1]
@@ -111,7 +138,7 @@ def make_section(data: str, by_data: dict[str, list[Record]], options: Options, 
 
     left_out = group_by(members, lambda record: not options.older and record.run.name in selection.apart)
     return Section(
-        name=re.sub(r"[^\w-]", "_", "-".join([settings["benchmark"], *in_name]), flags=re.ASCII),
+        name=re.sub(r"[^\w-]", "_", "-".join([settings["benchmark"], *in_name]), flags=re.ASCII)[:MAX_NAME],
         title=", ".join([settings["benchmark"], *(f"{key}={value}" for key, value in details.items())]),
         conditions=conditions_of(left_out.get(False, [])),
         split="validation" if options.validation else "test",
@@ -166,7 +193,8 @@ def data_facts(records: list[Record]) -> dict[str, str]:
             facts["classes"] = f"{summary['classes']:,}"
             facts["training images"] = f"{summary['counts']['train']:,}"
             facts["test images"] = f"{summary['counts']['test']:,}"
-            facts["shape"] = "×".join(map(str, summary["shape"]))
+            if summary["shape"]:  # files that an encoder reads have none
+                facts["shape"] = "×".join(map(str, summary["shape"]))
             break
         if record.status == "done":
             facts["classes"] = f"{len(record.content['classes']):,}"

@@ -19,11 +19,14 @@ class Difference:
     p: float | None = None
     adjusted: float | None = None
     identical: bool = False
+    repeated: bool = False  # on each side, every seed gave one score
 
     @property
     def verdict(self) -> str:
         if self.identical:
             return "identical"
+        if self.repeated:
+            return "one result each"
         if self.adjusted is None or self.mean is None:
             return "too few seeds" if self.seeds < 2 else "no spread to test"
         if self.adjusted >= ALPHA:

@@ -1,7 +1,8 @@
 """The tables of one section."""
 
+from collections import defaultdict
 from collections.abc import Iterable
-from statistics import fmean
+from statistics import fmean, median
 
 from cl_sweeps.report import statistics
 from cl_sweeps.report.conditions import Condition, deciding_score, group_by, shared_label
@@ -11,11 +12,31 @@ from cl_sweeps.report.pairs import Pair, baseline_pairs, default_pairs, unlabell
 from cl_sweeps.report.records import Record
 from cl_sweeps.report.sections import Section
 from cl_sweeps.store.labels import assignment
-from cl_sweeps.store.result import ACCURACY, BALANCED, ECE, VALIDATION, Score, accuracies, explanation, shown_scores
-from cl_sweeps.store.summary import device_of, readouts_differ, seeds_differ_in, sides_differ_in
+from cl_sweeps.store.result import (
+    ACCURACY,
+    ANYTIME,
+    BALANCED,
+    ECE,
+    FURTHER,
+    INCREMENTAL,
+    MIN_ACCURACY,
+    ONLINE,
+    STABILITY_GAP,
+    VALIDATION,
+    Score,
+    accuracies,
+    explanation,
+    is_continued,
+    main_scores,
+    present,
+    scope,
+    shown_scores,
+)
+from cl_sweeps.store.summary import REPEATED, device_of, readouts_differ, seeds_differ_in, sides_differ_in
 
 NLL = Score("NLL", ("nll",))
 MAX_LISTED_SEEDS = 6
+WEAKEST_CLASSES = 5
 ON_TEST = "test (exploratory)"
 
 
@@ -25,14 +46,14 @@ def link(condition: Condition) -> Link:
 
 def probe_means(record: Record) -> dict[str, float]:
     """Each diagnostic's mean from task 2 on. In task 1 most terms are absent, so it would bias that of `ce`."""
-    tasks = record.probes[1:] or record.probes
+    tasks = record.probes if is_continued(record.content) else record.probes[1:] or record.probes
     names = dict.fromkeys(name for task in tasks for name in task)
     return {name: fmean(task[name] for task in tasks if name in task) for name in names}
 
 
 def step_milliseconds(record: Record) -> float:
     """Work at task boundaries is spread over the steps."""
-    return 1000 * record.content["times"]["train"] / max(1, record.content["steps"])
+    return 1000 * record.content["times"]["train"] / record.content["steps"]
 
 
 def listed(seeds: list[int]) -> str:
@@ -44,6 +65,17 @@ def missing_seeds(condition: Condition, seeds: Iterable[int] = ()) -> str:
     states = dict.fromkeys(seeds, "not run") | {record.seed: record.status for record in condition.records}
     groups = group_by(sorted(seed for seed, state in states.items() if state != "done"), states.__getitem__)
     return "; ".join(f"{state}: {listed(found)}" for state, found in groups.items())
+
+
+def by_domain(condition: Condition) -> dict[str, list[float]]:
+    """Each test domain's final accuracies. Where the seeds drew different domains, they go by their places."""
+    alike = len({frozenset(result["test_domains"]) for result in condition.results}) == 1
+    found = defaultdict(list)
+    for result in condition.results:
+        named = zip(result["test_domains"], result["accuracy_matrix"][-1], strict=True)
+        for place, (name, accuracy) in enumerate(named, start=1):
+            found[name if alike else f"domain {place}"].append(accuracy)
+    return found
 
 
 def difference_cells(difference: statistics.Difference) -> Row:
@@ -70,7 +102,14 @@ class Tables:
         "validation_comparisons",
         "comparisons",
         "balanced_comparisons",
+        "incremental_comparisons",
         "ece_comparisons",
+        "online",
+        "anytime_comparisons",
+        "min_accuracy_comparisons",
+        "stability_gap_comparisons",
+        "domains",
+        "classes",
         "not_compared",
         "best_lambda",
         "readouts",
@@ -85,6 +124,7 @@ class Tables:
         self.options = options
         self.pairs = default_pairs(section) if options.baseline is None else baseline_pairs(section, options.baseline)
         self.scores = shown_scores(section.results)
+        self.main_scores = main_scores(section.results)
         self.accuracies = accuracies(section.results)
         self.name_readouts = readouts_differ(section.results)
         self.over_seeds = f"mean ± {options.deviation} over seeds"
@@ -99,27 +139,38 @@ class Tables:
     def spread(self, values: Iterable[float], spec: str = ".1f") -> Numbers | None:
         return spread(values, sample=self.options.sample, spec=spec)
 
+    def seed_spread(self, condition: Condition, values: Iterable[float], spec: str = ".1f") -> Numbers | None:
+        """One value that every seed repeated has no deviation."""
+        found = list(values)
+        return self.spread(found[:1] if condition.repeats(found) else found, spec)
+
     def cells(self, condition: Condition, scores: Iterable[Score]) -> Row:
-        return {score.title: self.spread(condition.scores(score).values()) for score in scores}
+        return {score.title: self.seed_spread(condition, condition.scores(score).values()) for score in scores}
+
+    def notes(self, scores: Iterable[Score]) -> list[str]:
+        """For the caption of a table of these scores."""
+        repeated = any(one.repeats(one.scores(score).values()) for score in scores for one in self.section.finished)
+        return [scope(self.section.results), REPEATED if repeated else ""]
 
     def readout(self, condition: Condition) -> str | None:
         """For a column that is filled only where the rows differ in it."""
         return condition.settings["readout"] if self.name_readouts else None
 
     def probed(self, condition: Condition, name: str, spec: str) -> Numbers | None:
-        return self.spread((means[name] for means in self.probes[condition] if name in means), spec)
+        return self.seed_spread(condition, (means[name] for means in self.probes[condition] if name in means), spec)
 
     def results(self) -> Table:
         seeds = {record.seed for condition in self.section.conditions for record in condition.records}
+        scores = [*self.main_scores, *present(FURTHER, self.section.results)]
         name_devices = len(set(map(device_of, self.section.results))) > 1
         rows: list[Row] = [
             {
                 "condition": link(condition),
                 "n": len(condition.done),
-                **self.cells(condition, self.scores),
+                **self.cells(condition, scores),
                 "readout": self.readout(condition),
                 "seconds": self.spread(condition.values("times", "train").values()),
-                "ms a step": self.spread(map(step_milliseconds, condition.done)),
+                "ms a step": self.spread(step_milliseconds(one) for one in condition.done if one.content["steps"]),
                 "device": " and ".join(sorted(set(map(device_of, condition.results)))) if name_devices else None,
                 "seeds missing": missing_seeds(condition, seeds),
                 "seeds differ in": seeds_differ_in(condition.circumstances),
@@ -130,10 +181,13 @@ class Tables:
             f"{self.section.split.capitalize()} scores after the last task, in percent, "
             f"and training time: {self.over_seeds}."
         )
-        return self.table("results", "Results", rows, caption, explanation(self.scores))
+        return self.table("results", "Results", rows, caption, explanation(scores), *self.notes(scores))
 
     def compared(self, name: str, score: Score, words: str, pairs: list[Pair]) -> Table:
         found = statistics.compare([(one.scores(score), other.scores(score)) for one, other in pairs])
+        repeating = {side for pair in pairs for side in pair if side.repeats(side.scores(score).values())}
+        for pair, difference in zip(pairs, found, strict=True):
+            difference.repeated = repeating.issuperset(pair)
         rows: list[Row] = [
             {
                 "condition": link(one),
@@ -156,6 +210,11 @@ class Tables:
             )
             if tests < sum(difference.p is not None for difference in found):
                 caption += " Rows with the same scores count as one test."
+        if repeating:
+            caption += (
+                " A condition whose seeds all gave one score counts as a fixed number: "
+                "only the other side's seeds are evidence, and two such conditions get no test."
+            )
         if any(record.status == "failed" for pair in pairs for side in pair for record in side.records):
             caption += " A gap leaves out the seeds that failed, which flatters the side that they failed on."
         if any(one.settings["addon"] != "none" for one, _ in pairs):
@@ -177,8 +236,83 @@ class Tables:
     def balanced_comparisons(self) -> Table:
         return self.compared("balanced_comparisons", BALANCED, "balanced accuracy", self.pairs_with(BALANCED))
 
+    def incremental_comparisons(self) -> Table:
+        words = "average incremental accuracy"
+        return self.compared("incremental_comparisons", INCREMENTAL, words, self.pairs_with(INCREMENTAL))
+
     def ece_comparisons(self) -> Table:
         return self.compared("ece_comparisons", ECE, "ECE", self.pairs)
+
+    def online(self) -> Table:
+        rows: list[Row] = [
+            {
+                "condition": link(condition),
+                "n": len(curves),
+                "eval_steps": condition.settings["eval_steps"],
+                "images scored": max(sum(curve["images"]) for curve in curves),
+                **self.cells(condition, [ACCURACY, *ONLINE]),
+            }
+            for condition in self.section.finished
+            if (curves := condition.values("curve").values())
+        ]
+        caption = (
+            f"{self.section.split.capitalize()} scores in percent, and the gap in points: {self.over_seeds}. "
+            "“Anytime” is the mean accuracy over the evaluations; “min-ACC” each earlier task's lowest since it was "
+            "learned; “WC-ACC” the same with the last task's final accuracy; “stability gap” the earlier tasks' "
+            "deepest fall during a new task."
+        )
+        if len({(row["eval_steps"], row["images scored"]) for row in rows}) > 1:
+            caption += " Rows that differ in eval_steps or images are not comparable: more evaluations find lower lows."
+        return self.table("online", "Evaluation during training", rows, caption, *self.notes(ONLINE))
+
+    def online_pairs(self, score: Score) -> list[Pair]:
+        return [(one, other) for one, other in self.pairs_with(score) if one.evaluation == other.evaluation]
+
+    def anytime_comparisons(self) -> Table:
+        return self.compared("anytime_comparisons", ANYTIME, "anytime accuracy", self.online_pairs(ANYTIME))
+
+    def min_accuracy_comparisons(self) -> Table:
+        return self.compared("min_accuracy_comparisons", MIN_ACCURACY, "min-ACC", self.online_pairs(MIN_ACCURACY))
+
+    def stability_gap_comparisons(self) -> Table:
+        pairs = self.online_pairs(STABILITY_GAP)
+        return self.compared("stability_gap_comparisons", STABILITY_GAP, "the stability gap", pairs)
+
+    def domains(self) -> Table:
+        rows: list[Row] = [
+            {
+                "condition": link(condition),
+                "n": len(condition.done),
+                **{f"on {name}": self.seed_spread(condition, values) for name, values in by_domain(condition).items()},
+            }
+            for condition in self.section.finished
+            if condition.values("test_domains")
+        ]
+        caption = f"Final {self.section.split} accuracy on each domain, in percent: {self.over_seeds}."
+        return self.table("domains", "Domains", rows, caption, *self.notes([ACCURACY]))
+
+    def classes(self) -> Table:
+        rows: list[Row] = []
+        for condition in self.section.finished:
+            if means := condition.class_means:
+                weakest = sorted(means, key=means.__getitem__)[:WEAKEST_CLASSES]
+                rows.append(
+                    {
+                        "condition": link(condition),
+                        "n": len(condition.values("class_accuracies")),
+                        "classes": len(means),
+                        **self.cells(condition, [BALANCED]),
+                        "lowest": number(min(means.values())),
+                        "median": number(median(means.values())),
+                        "highest": number(max(means.values())),
+                        "weakest": ", ".join(f"{name} ({means[name]:.0f})" for name in weakest),
+                    }
+                )
+        caption = (
+            f"Each class's final {self.section.split} accuracy, in percent, averaged over seeds. "
+            f"“Balanced” is the mean over the classes: {self.over_seeds}."
+        )
+        return self.table("classes", "Classes", rows, caption, *self.notes([BALANCED]))
 
     def not_compared(self) -> Table:
         finished, baseline = self.section.finished, self.options.baseline
@@ -219,7 +353,9 @@ class Tables:
             "best lambda": chosen,
             "n": len(seeds),
             **{
-                score.title: self.spread(value for seed, value in best.scores(score).items() if seed in seeds)
+                score.title: self.seed_spread(
+                    best, (value for seed, value in best.scores(score).items() if seed in seeds)
+                )
                 for score in self.accuracies
             },
             "chosen on": chosen_on,
@@ -233,15 +369,17 @@ class Tables:
                 "condition": link(condition),
                 "readout": f"{readout} (reported)" if readout == condition.results[0]["readout"] else readout,
                 "n": len(condition.done),
-                **self.cells(condition, (score.under(readout) for score in self.scores)),
-                "NLL": self.spread(condition.scores(NLL.under(readout)).values(), ".2f"),
+                **self.cells(condition, (score.under(readout) for score in self.main_scores)),
+                "NLL": self.seed_spread(condition, condition.scores(NLL.under(readout)).values(), ".2f"),
             }
             for condition in self.section.finished
             if len(names := condition.results[0]["readouts"]) > 1
             for readout in names
         ]
         caption = f"The same trained networks under each way of predicting: {self.over_seeds}."
-        return self.table("readouts", "Readouts", rows, caption, explanation(self.scores))
+        return self.table(
+            "readouts", "Readouts", rows, caption, explanation(self.scores), *self.notes(self.main_scores)
+        )
 
     def gradients(self) -> Table:
         rows: list[Row] = []

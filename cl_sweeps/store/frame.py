@@ -4,12 +4,13 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cl_sweeps.settings import as_typed
+from cl_sweeps.store.job import digest
 from cl_sweeps.store.labels import labels
 from cl_sweeps.store.layout import Store
-from cl_sweeps.store.result import numbers
+from cl_sweeps.store.result import accuracy_by_class, numbers
 from cl_sweeps.store.summary import scored_result
 from cl_sweeps.store.versions import PresentCode, Stored, select
 
@@ -19,9 +20,27 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def place(content: Mapping[str, Any]) -> tuple[str, str, str]:
+class Place(NamedTuple):
     """Runs can be compared only within one of these."""
-    return content["settings"]["benchmark"], content["settings"]["scale"], content["data"]
+
+    benchmark: str
+    scale: str
+    data: str  # a digest
+    scenario: str
+    continued: bool
+    encoder: str  # a digest of its weights and preprocessing; empty for runs on pixels
+
+
+def place(content: Mapping[str, Any]) -> Place:
+    settings, card = content["settings"], content.get("encoder")
+    return Place(
+        settings["benchmark"],
+        settings["scale"],
+        content["data"],
+        settings["stream"].get("scenario", "classes"),
+        settings.get("start_from") is not None,
+        digest(card | {"name": None}) if card else "",
+    )
 
 
 def of_other_code(runs: list[Stored]) -> dict[str, str]:
@@ -54,6 +73,7 @@ def results(store: str | Path = "multirun", *, older: bool = False) -> "pd.DataF
                 **{name: settings[name] for name in ("method", "addon", "lambda", "buffer", "seed")},
                 **dict.fromkeys(("final_accuracy", "task_il_accuracy", "forgetting", "backward_transfer")),
                 **numbers(result),
+                "class_accuracies": accuracy_by_class(result) or None,
                 **settings,
                 **{name: result[name] for name in ("steps", "condition", "data", "finished_at")},
                 "older": run.name in apart,

@@ -4,7 +4,7 @@ Results travel as the dictionaries that users get. The model checks them when th
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -193,14 +193,32 @@ TASK_IL = Score("task-IL", ("task_il_accuracy",))
 FORGETTING = Score("forgetting", ("forgetting",))
 ECE = Score("ECE", ("ece",))
 VALIDATION = ACCURACY.on_validation()
+INCREMENTAL = Score("incremental", ("average_incremental_accuracy",))
+TOP5 = Score("top-5", ("top5_accuracy",))
+FORWARD_TRANSFER = Score("forward transfer", ("forward_transfer",))
+ANYTIME = Score("anytime", ("anytime_accuracy",))
+MIN_ACCURACY = Score("min-ACC", ("min_accuracy",))
+WORST_CASE = Score("WC-ACC", ("worst_case_accuracy",))
+STABILITY_GAP = Score("stability gap", ("stability_gap",))
+FURTHER = (INCREMENTAL, TOP5, FORWARD_TRANSFER)
+ONLINE = (ANYTIME, MIN_ACCURACY, WORST_CASE, STABILITY_GAP)  # from evaluations during training
+
+
+def is_continued(result: Content) -> bool:
+    return bool(result.get("earlier_tasks"))
+
+
+def has_other_test_domains(result: Content) -> bool:
+    return result.get("domains") != result.get("test_domains")
 
 
 def is_uneven(result: Content) -> bool:
     """Whether tasks or classes differ in size, so that the mean over tasks can mislead."""
     splits = [split for split in (result, result["validation"]) if split]
+    tested_on_own_classes = not result.get("domains") and not is_continued(result)
     return (
-        len(set(result["task_classes"])) > 1
-        or any(len(set(split.get("test_counts") or ())) > 1 for split in splits)
+        (tested_on_own_classes and len(set(result["task_classes"])) > 1)
+        or any(len(set(split.get("test_counts") or ()) - {0}) > 1 for split in splits)
         # Where the counts are lost, the scores can still tell.
         or abs((ALL_IMAGES.of(result) or 0) - result["final_accuracy"]) > ROUNDING
     )
@@ -215,8 +233,17 @@ def accuracies(results: Iterable[Content]) -> list[Score]:
     return scores
 
 
-def shown_scores(results: Iterable[Content]) -> list[Score]:
-    return [*accuracies(results), TASK_IL, FORGETTING, ECE]
+def present(scores: Iterable[Score], results: Sequence[Content]) -> list[Score]:
+    return [score for score in scores if any(score.of(result) is not None for result in results)]
+
+
+def main_scores(results: Sequence[Content]) -> list[Score]:
+    """Those that every readout has."""
+    return [*accuracies(results), *present([TASK_IL, FORGETTING, ECE], results)]
+
+
+def shown_scores(results: Sequence[Content]) -> list[Score]:
+    return [*main_scores(results), *present([*FURTHER, *ONLINE], results)]
 
 
 def explanation(scores: list[Score]) -> str:
@@ -230,6 +257,25 @@ def explanation(scores: list[Score]) -> str:
             "and “balanced” each class."
         )
     return " ".join(sentences)
+
+
+def scope(results: Sequence[Content]) -> str:
+    """Sentences for a caption, where the held-out images are not those of all the tasks learned."""
+    sentences = []
+    if any(map(is_continued, results)):
+        sentences.append(
+            "A continued run (start_from) is scored on its new data's test images only, "
+            "so its scores do not show what it has forgotten of the earlier data."
+        )
+    if any(map(has_other_test_domains, results)):
+        sentences.append("Where the test domains are not the training domains, forgetting is not defined.")
+    return " ".join(sentences)
+
+
+def accuracy_by_class(result: Content) -> dict[str, float]:
+    """By name, for the classes that have held-out images."""
+    named = zip(result["classes"], result.get("class_accuracies") or (), strict=False)  # GCIL may never meet the last
+    return {name: accuracy for name, accuracy in named if accuracy is not None}
 
 
 def numbers(result: Content) -> dict[str, float]:

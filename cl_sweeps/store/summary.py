@@ -2,46 +2,37 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean, pstdev
 from typing import Any
-from zipfile import BadZipFile
 
-import numpy as np
-
-from cl_sweeps import metrics
+from cl_sweeps.store.later_scores import completed
 from cl_sweeps.store.layout import Run
-from cl_sweeps.store.result import ALL_IMAGES, BALANCED, Content, Score, shown_scores
+from cl_sweeps.store.result import Content, Score, shown_scores
 
 Circumstances = dict[str, list[str]]
 
+SUMMING_NOISE = 0.005  # what the order of a sum can do to a score: under one image in 10,000
+REPEATED = (
+    "A score with several runs and no ± came out the same for every seed: it is one result repeated, "
+    "not independent evidence."
+)
+
 
 def scored_result(run: Run) -> dict[str, Any]:
-    """Its result. Release 0.1.0 stored no scores by class, so those come from its logits, if they are there."""
-    result = run.result()
-    if "test_counts" not in result:
-        with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(run.logits) as arrays:
-            validation = result["validation"] and with_class_scores(
-                result["validation"], arrays, "validation_", result["readout"]
-            )
-            return with_class_scores(result, arrays, "", result["readout"]) | {"validation": validation}
-    return result
+    """Its result, with the scores that were added since it was stored."""
+    return completed(run.result(), run)
 
 
-def with_class_scores(split: dict[str, Any], arrays: Any, prefix: str, reported: str) -> dict[str, Any]:
-    labels = arrays[f"{prefix}labels"]
-    counts = np.bincount(labels).tolist()
-    if len(set(counts)) == 1:  # then the logits need not be read
-        return split | {"test_counts": counts, "balanced_accuracy": split["seen_accuracy"]}
-    classes = [slice(0, len(counts))]
-    added = {}
-    for readout in split["readouts"]:
-        logits = arrays[f"{prefix}logits" if readout == reported else f"{prefix}logits_{readout}"]
-        scores = metrics.score(logits, labels, classes, classes)
-        added[readout] = {name: scores[name] for name in (*ALL_IMAGES.path, *BALANCED.path)}
-    readouts = {readout: scores | added[readout] for readout, scores in split["readouts"].items()}
-    return split | added[reported] | {"test_counts": counts, "readouts": readouts}
+def ignore_seed(results: Sequence[Content]) -> bool:
+    """Whether the seeds of a condition may be one computation repeated: it takes no steps, or ends in one place."""
+    ends = [(result["accuracy_matrix"], result["nll"]) for result in results]
+    return len(results) > 1 and (not any(result["steps"] for result in results) or ends.count(ends[0]) == len(ends))
+
+
+def is_repeated(values: Sequence[float], results: Sequence[Content]) -> bool:
+    """Whether these seeds' values are one value. Networks that were trained apart and tie by chance do not count."""
+    return len(values) > 1 and max(values) - min(values) < SUMMING_NOISE and ignore_seed(results)
 
 
 def device_of(result: Content) -> str:
@@ -83,12 +74,18 @@ class Summary:
     failed: int
     results: list[dict[str, Any]]
 
+    def values(self, score: Score) -> list[float]:
+        return [value for result in self.results if (value := score.of(result)) is not None]
+
+    def repeats(self, score: Score) -> bool:
+        return is_repeated(self.values(score), self.results)
+
     def spread(self, score: Score) -> tuple[float, float | None] | None:
         """The mean and the population deviation. None unless every finished seed has the score."""
-        values = [value for result in self.results if (value := score.of(result)) is not None]
+        values = self.values(score)
         if not values or len(values) < len(self.results):
             return None
-        return fmean(values), pstdev(values) if len(values) > 1 else None
+        return fmean(values), pstdev(values) if len(values) > 1 and not self.repeats(score) else None
 
 
 def summarise(runs: dict[Run, str]) -> list[Summary]:

@@ -7,10 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from cl_sweeps.settings import flatten
+from cl_sweeps.store.arrays import confusion
 from cl_sweeps.store.labels import headline
+from cl_sweeps.store.layout import Run
 from cl_sweeps.store.result import numbers
 
 GROUP_LENGTH = 100  # of a group's readable part: W&B allows 128 characters
+MAX_CONFUSION_SIDE = 20  # more classes are merged with their neighbours
 HUB_NAME = re.compile(r"(hf[-_]hub:[\w.-]+|timm)/[\w.-]+")
 
 # For `wandb.Settings`. By default W&B records the host, the script or notebook, git's state, the packages and more.
@@ -58,9 +61,15 @@ def config(job: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def summary(result: dict[str, Any]) -> dict[str, Any]:
-    """The matrix is a plain list: a W&B table costs several requests."""
-    return numbers(result) | {"accuracy_matrix": result["accuracy_matrix"]}
+def summary(result: dict[str, Any], run: Run) -> dict[str, Any]:
+    """The matrices are plain lists: a W&B table costs several requests."""
+    found = confusion(run, "test", MAX_CONFUSION_SIDE)
+    lists = {
+        "accuracy_matrix": result["accuracy_matrix"],
+        "class_accuracies": result.get("class_accuracies"),
+        "confusion_matrix": found and found[0].tolist(),
+    }
+    return numbers(result) | {name: value for name, value in lists.items() if value}
 
 
 def reliability_rows(result: dict[str, Any]) -> Iterator[dict[str, float]]:

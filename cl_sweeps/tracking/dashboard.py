@@ -28,6 +28,9 @@ def sections() -> dict[str, list[Any]]:
     return {
         "Results": [
             *(bars(title, name) for name, title in scores.items()),
+            bars("Average incremental accuracy", "average_incremental_accuracy"),
+            bars("Balanced and top-5 accuracy", "balanced_accuracy", "top5_accuracy"),
+            bars("Forward transfer", "forward_transfer"),
             curve("Accuracy over tasks", "task", "test/accuracy"),
             scatter("Accuracy against training time", wr.SummaryMetric("train_seconds"), "final_accuracy"),
             wr.WeavePanelSummaryTable(table_name="sweep_summary"),
@@ -40,6 +43,12 @@ def sections() -> dict[str, list[Any]]:
         "Accuracy matrix": [
             curve("Every task", "task", metric_regex="^test/accuracy_task_"),
             *(curve(f"Task {i}", "task", f"test/accuracy_task_{i}") for i in range(1, FIRST_TASKS + 1)),
+        ],
+        "During training": [
+            bars("Anytime accuracy and min-ACC", "anytime_accuracy", "min_accuracy"),
+            bars("Stability gap", "stability_gap"),
+            curve("Accuracy", "step", "test/step_accuracy"),
+            curve("The first task's accuracy", "step", "test/step_accuracy_task_1"),
         ],
         "Loss terms": [
             curve("Total", "step", "loss/total"),

@@ -15,7 +15,7 @@ from typing import Any
 from cl_sweeps.errors import TrainingError
 from cl_sweeps.files import read_json, write_json
 from cl_sweeps.store.layout import Run, Store
-from cl_sweeps.store.summary import summary_rows
+from cl_sweeps.store.summary import scored_result, summary_rows
 from cl_sweeps.tracking import content
 from cl_sweeps.tracking.destination import Destination, tolerated
 from cl_sweeps.tracking.session import Session
@@ -135,9 +135,9 @@ class Tracker:
         finished = self.run.finished
         try:
             if finished:
-                result = self.run.result()
+                result = scored_result(self.run)
                 session.catch_up([*self.run.read("history")["rows"], *content.reliability_rows(result)])
-                session.run.summary.update(content.summary(result))
+                session.run.summary.update(content.summary(result, self.run))
             with tolerated("the sweep's summary"):
                 if rows := self.mirror.table():  # so the summary needs no W&B run of its own
                     session.add_table("sweep_summary", rows)

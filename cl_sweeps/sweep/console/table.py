@@ -8,11 +8,23 @@ from rich.table import Table
 from rich.text import Text
 
 from cl_sweeps.store.layout import Run
-from cl_sweeps.store.result import Score, explanation, shown_scores
-from cl_sweeps.store.summary import Summary, circumstances, readouts_differ, seeds_differ_in, summarise
+from cl_sweeps.store.result import (
+    ANYTIME,
+    FURTHER,
+    MIN_ACCURACY,
+    STABILITY_GAP,
+    Score,
+    explanation,
+    main_scores,
+    present,
+    scope,
+)
+from cl_sweeps.store.summary import REPEATED, Summary, circumstances, readouts_differ, seeds_differ_in, summarise
 
 LABEL_WIDTH = 16  # the least room for the labels, which fold
+EDGES = 2  # of a table
 PADDING = 3  # between two columns
+READABLE_WIDTH = 120  # beyond it, the further scores get a table of their own
 
 Columns = dict[str, list[str]]  # the cells under each title
 
@@ -29,18 +41,20 @@ def count(summary: Summary) -> str:
     return f"{finished}, {summary.failed} failed" if summary.failed else finished
 
 
+def width_of(columns: Columns) -> int:
+    return sum(max(map(len, [title, *cells])) + PADDING for title, cells in columns.items())
+
+
 def fitting(columns: Columns, room: int) -> Iterator[Columns]:
     """The columns in order, in groups that each fit the room."""
     group: Columns = {}
-    used = 0
     for title, cells in columns.items():
-        width = max(map(len, [title, *cells])) + PADDING
-        if group and used + width > room:
+        if group and width_of(group | {title: cells}) > room:
             yield group
-            group, used = {}, 0
+            group = {}
         group[title] = cells
-        used += width
-    yield group
+    if group:
+        yield group
 
 
 class ClosingTable:
@@ -48,16 +62,28 @@ class ClosingTable:
 
     def __init__(self, summaries: list[Summary]) -> None:
         self.summaries = summaries
-        results = [result for summary in summaries for result in summary.results]
-        self.scores = shown_scores(results)
-        self.columns = {"runs": [count(summary) for summary in summaries]}
-        for score in self.scores:
-            self.columns[score.title] = [spread(summary, score) for summary in summaries]
-        if readouts_differ(results):
-            self.columns["readout"] = [one.results[0]["readout"] if one.results else "-" for one in summaries]
+        self.results = [result for summary in summaries for result in summary.results]
+        main = main_scores(self.results)
+        further = present([*FURTHER, ANYTIME, MIN_ACCURACY, STABILITY_GAP], self.results)
+        self.scores = [*main, *further]
+        self.main = {"runs": [count(summary) for summary in summaries], **self.columns(main)}
+        if readouts_differ(self.results):
+            self.main["readout"] = [one.results[0]["readout"] if one.results else "-" for one in summaries]
+        self.further = self.columns(further)
+
+    def columns(self, scores: list[Score]) -> Columns:
+        return {score.title: [spread(summary, score) for summary in self.summaries] for score in scores}
+
+    def tables(self, width: int) -> list[Columns]:
+        together = self.main | self.further
+        labels = max((len(summary.label) for summary in self.summaries), default=0)
+        if max(labels, LABEL_WIDTH) + width_of(together) + EDGES <= min(width, READABLE_WIDTH):
+            return [together]
+        room = width - LABEL_WIDTH - EDGES
+        return [*fitting(self.main, room), *fitting(self.further, room)]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        for columns in fitting(self.columns, options.max_width - LABEL_WIDTH - 2):  # the table has two edges
+        for columns in self.tables(options.max_width):
             table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
             table.add_column("condition", overflow="fold")
             for title in columns:
@@ -66,8 +92,10 @@ class ClosingTable:
                 table.add_row(Text(summary.label), *map(Text, cells))
             yield table
         yield Text("percent; mean ± population deviation over seeds")
-        if notes := explanation(self.scores):
-            yield Text(notes)
+        repeated = any(summary.repeats(score) for summary in self.summaries for score in self.scores)
+        yield from map(
+            Text, filter(None, (explanation(self.scores), scope(self.results), REPEATED if repeated else ""))
+        )
         for summary in self.summaries:
             if differences := seeds_differ_in(circumstances(summary.results)):
                 yield Text(f"The seeds of {summary.label} differ in {differences}.")
