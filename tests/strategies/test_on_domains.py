@@ -33,16 +33,18 @@ def test_the_others_score_every_domain_and_keep_images_of_each(tiny, recipe):
 
 
 @pytest.mark.parametrize("recipe", ON_FEATURES)
-def test_closed_forms_end_as_if_they_had_all_domains_at_once(tiny, small_encoder, tmp_path, recipe):
+def test_closed_forms_fit_all_domains(tiny, small_encoder, tmp_path, recipe):
     with np.load(tiny[0].removeprefix("data.path=")) as arrays:
         domains = {f"d_{split}": np.arange(len(arrays[f"y_{split}"])) % 2 for split in ("train", "test")}
         np.savez(tmp_path / "domains.npz", **arrays, **domains)
     settings = [f"data.path={tmp_path / 'domains.npz'}", "device=cpu", "precision=fp32", *small_encoder, recipe]
     if "ranpac" in recipe:
-        settings.append("strategies.ranpac.width=200")
+        settings.append("strategies.ranpac.size=200")
     loops = train(*settings, "scenario=domains"), train(*settings, "tasks=1")
     stream, whole = (loop.final["test"].logits[loop.learner.settings.readout].argmax(axis=1) for loop in loops)
-    assert (stream == whole).mean() >= 0.8  # each chooses its own regularisation
+    assert loops[0].progress.diagnostics[-1]["fitted_images"] == 200
+    if recipe not in ("method=ridge", "method=ranpac"):  # these choose their penalty on the last task's images
+        assert np.array_equal(stream, whole)
 
 
 def test_lwf_distils_all_classes(tiny):
