@@ -2,10 +2,11 @@
 defaults:
   - _self_
   - backbone: convnet
-  - inputs: pixels # follows encoder=
+  - optional protocol: ${inputs}
   - benchmark: quick
   - scale: full
   - method: icf
+  - inputs: pixels # follows encoder=. Hydra lets a method refer only to groups below it
   - addon: none
   - study: null
   - override hydra/launcher: joblib

@@ -175,7 +175,7 @@ class Composer:
         return self.load([override for override in overrides if self.is_group(key_of(override))])
 
     def is_group(self, name: str) -> bool:
-        if name in declared():
+        if name in GROUPS or name in declared():
             return name in GROUPS
         return any((folder / name.partition("@")[0]).is_dir() for folder in self.own_folders)
 

@@ -98,7 +98,10 @@ class Parent:
 
     def inherited(self, job: Composed) -> tuple[Settings, Origin, list[str]]:
         """The continued run's settings and their origin, and the given settings that have no effect on it."""
-        own = make_settings(job)[0].plain()
+        overrides = (
+            job.overrides if "method" in given_settings(job) else [*job.overrides, f"method={self.result['method']}"]
+        )
+        own = make_settings(job.composer.compose(overrides))[0].plain()
         idle = ["data.image_size (new images get the run's own size)"] if job.config.data.image_size else []
         values = validated(Settings, self.result["settings"]).plain()
         changed = []

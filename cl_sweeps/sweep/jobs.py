@@ -36,7 +36,8 @@ class JobList:
 
         conditions = {condition_key(job): job for job in reversed(composed)}
         for job in conditions.values():  # first, so that a typing error does not wait for a download
-            make_settings(job)
+            if job.config.start_from is None:
+                make_settings(job)
         first_jobs = {key: self.make_job(job) for key, job in reversed(conditions.items())}
         jobs: dict[str, Job] = {}
         for job in composed:

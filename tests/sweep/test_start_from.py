@@ -84,8 +84,8 @@ def test_a_run_learns_new_classes_and_more_images_without_its_first_data(tmp_pat
 
 @pytest.mark.parametrize("method", ["ncm", "ridge", "ranpac", "fecam", "slda", "best", "er"])
 def test_a_run_on_features_goes_on(tmp_path, folders, small_encoder, method):
-    smaller = ["strategies.ranpac.size=200"] if method == "ranpac" else []
-    settings = [f"method={method}", *small_encoder, *smaller]
+    own = {"ranpac": ["strategies.ranpac.size=200"], "er": ["epochs=30", "batch_size=8"]}
+    settings = [f"method={method}", *small_encoder, *own.get(method, [])]
     run = train(tmp_path, folders / "first", "tasks=2", *settings)
     run = go_on(go_on(run, folders / "second", "tasks=2"), folders / "more")
     assert run["task_classes"] == [1, 1, 1, 1, 0]
