@@ -13,3 +13,13 @@ tolerance:
   deviations: 2
   floor: 2
   without_deviation: 3
+
+studies: # where one departs from the above
+  der_split: &der
+    full_on_cpu: true
+    scales: {small: [backbone=mlp, epochs=1]}
+  der_permuted: &der_domains
+    <<: *der
+    scales: {quick: [benchmark=quick_domains], small: [backbone=mlp, epochs=1]}
+  der_rotated: *der_domains
+  ranpac: {tolerance: 0.5} # little but the projection is random

@@ -10,16 +10,17 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from cl_sweeps.config.composer import Composer
-from cl_sweeps.config.overrides import key_of, quote_paths
+from cl_sweeps.config.overrides import quote_paths
 from cl_sweeps.config.presets import make_settings, make_source
 from cl_sweeps.data.cache import load
+from cl_sweeps.data.readers.names import some
 from cl_sweeps.errors import SettingError, command
 from cl_sweeps.report.formats import Table
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.page import write_report
 from cl_sweeps.report.records import Reader
 from cl_sweeps.report.sections import make_sections
-from cl_sweeps.reproduce.studies import Study, choose, rules
+from cl_sweeps.reproduce.studies import Study, choose, last_of_each, rules
 from cl_sweeps.reproduce.verdicts import judge
 from cl_sweeps.sweep.console.progress import Output, duration
 from cl_sweeps.sweep.hardware import Hardware
@@ -33,12 +34,12 @@ class Reproduction:
         self.data = None if data is None or scale == "quick" else Path(data).expanduser()
         if self.data is not None and not self.data.exists():
             raise SettingError(f"DATA={data} does not exist. Give the folder that holds the data sets.")
-        self.settings = [*rules().scales[scale], *quote_paths([f"store={rules().store}", *settings])]
+        self.settings = quote_paths([f"store={rules().store}", *settings])
         self.sweeps = {study.name: sweep for study in studies if (sweep := self.plan(study))}
 
     def plan(self, study: Study) -> Sweep | None:
         """None if the study's data cannot be had. Any other fault ends the command."""
-        settings = self.settings
+        settings = [*study.at_scale(self.scale), *self.settings]
         job = self.composer.compose(self.composer.expand([*study.conditions(self.composer)[0], *settings])[0])
         make_settings(job, "fp32")
         if self.data is not None:
@@ -50,8 +51,7 @@ class Reproduction:
         except SettingError as error:
             self.console.print(f"{study.name} is not run: {str(error).replace('data.path', 'DATA')}")
             return None
-        last = {key_of(setting): setting for setting in settings}
-        return Sweep(self.composer, [f"study={study.name}", *last.values()], multirun=True)
+        return Sweep(self.composer, [f"study={study.name}", *last_of_each(settings)], multirun=True)
 
     def state_cost(self) -> None:
         """From a few timed steps of each kind of run. Studies can share runs, which are counted once."""
@@ -103,18 +103,28 @@ class Reproduction:
         self.console.print(table.caption)
 
 
+def default_scale(studies: list[Study]) -> str:
+    cheap = all(study.own_rules.full_on_cpu for study in studies)
+    return "full" if cheap or Hardware(None).resolve("auto") != "cpu" else "quick"
+
+
 @command
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser("python -m cl_sweeps.reproduce", description="Run and judge the papers' studies.")
     parser.add_argument("--study", help="a study or a paper; default: all")
     parser.add_argument("--data", help="a folder that holds the data sets; default: download them")
-    parser.add_argument("--scale", choices=["", *rules().scales], help="default: full with a GPU, else quick")
+    parser.add_argument(
+        "--scale", choices=["", *rules().scales], help="default: full with a GPU or for STUDY=der, else quick"
+    )
     parser.add_argument("settings", nargs="*", help="laid over every study, as in workers=4 dry_run=true")
     arguments = parser.parse_intermixed_args(argv)  # make passes an unset variable as empty text
     try:
         studies = choose(arguments.study or None)
-        scale = arguments.scale or ("quick" if Hardware(None).resolve("auto") == "cpu" else "full")
+        scale = arguments.scale or default_scale(studies)
         note = "" if scale == "full" else " Only SCALE=full earns a verdict."
+        if scale == "quick" and not arguments.study and (skipped := [one for one in studies if one.has_encoder]):
+            studies = [study for study in studies if not study.has_encoder]
+            note += f" Left out unless STUDY names it, since it downloads a model: {some(one.name for one in skipped)}."
         if arguments.data and scale == "quick":
             note += " DATA is not used at this scale; SCALE=small uses it."
         print(f"Studies: {', '.join(study.name for study in studies)}. Scale: {scale}.{note}", flush=True)

@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 import yaml
+from pydantic import Field
 
 from cl_sweeps.config.composer import CONF, Composer
 from cl_sweeps.config.overrides import key_of
@@ -18,11 +19,20 @@ class Tolerance(Model):
     without_deviation: float
 
 
+class OwnRules(Model):
+    """Where a study departs from the general rules."""
+
+    scales: dict[str, list[str]] = Field(default_factory=dict)  # laid over the general ones
+    full_on_cpu: bool = False  # whether its full scale is the default without a GPU too
+    tolerance: float | None = None
+
+
 class Rules(Model):
     store: str
     scales: dict[str, list[str]]
     min_seeds: int
     tolerance: Tolerance
+    studies: dict[str, OwnRules]
 
 
 class Published(Model):
@@ -30,12 +40,6 @@ class Published(Model):
     accuracy: float
     deviation: float | None = None
     rerun: list[float] | None = None  # the mean and deviation of a later run by the authors
-
-    @property
-    def tolerance(self) -> float:
-        rule = rules().tolerance
-        deviation = self.rerun[1] if self.rerun else self.deviation
-        return rule.without_deviation if deviation is None else max(rule.floor, rule.deviations * deviation)
 
 
 class Study(Model):
@@ -47,6 +51,25 @@ class Study(Model):
     grids: list[dict[str, Any]]
     published: list[Published]
 
+    @property
+    def own_rules(self) -> OwnRules:
+        return rules().studies.get(self.name, OwnRules())
+
+    @property
+    def has_encoder(self) -> bool:
+        return any("encoder" in grid for grid in self.grids)
+
+    def at_scale(self, scale: str) -> list[str]:
+        """The settings that are laid over its grids."""
+        return last_of_each([*rules().scales[scale], *self.own_rules.scales.get(scale, [])])
+
+    def tolerance(self, figure: Published) -> float:
+        if self.own_rules.tolerance is not None:
+            return self.own_rules.tolerance
+        rule = rules().tolerance
+        deviation = figure.rerun[1] if figure.rerun else figure.deviation
+        return rule.without_deviation if deviation is None else max(rule.floor, rule.deviations * deviation)
+
     def conditions(self, composer: Composer) -> list[list[str]]:
         """The overrides of each condition."""
         grids = map(grid_overrides, self.grids)
@@ -54,6 +77,10 @@ class Study(Model):
 
     def figure(self, overrides: list[str]) -> Published | None:
         return next((figure for figure in self.published if set(figure.when.split()) <= set(overrides)), None)
+
+
+def last_of_each(settings: list[str]) -> list[str]:
+    return list({key_of(setting): setting for setting in settings}.values())
 
 
 @cache

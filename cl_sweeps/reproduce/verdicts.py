@@ -3,7 +3,8 @@
 from statistics import fmean
 from typing import Any
 
-from cl_sweeps.config.composer import Composer
+from cl_sweeps.config.composer import Composed, Composer
+from cl_sweeps.config.origin import followers
 from cl_sweeps.config.presets import make_settings
 from cl_sweeps.report.conditions import CURRENT, Condition
 from cl_sweeps.report.formats import Numbers, Row, Table, number, spread
@@ -11,23 +12,32 @@ from cl_sweeps.report.sections import Section
 from cl_sweeps.reproduce.studies import Published, Study, rules
 from cl_sweeps.settings import as_typed
 
-IDENTITY = ("benchmark", "scale", "method", "addon", "buffer")
-FREE = ("seed", "precision")  # no part of a protocol
+IDENTITY = ("benchmark", "scale", "method", "addon", "buffer", "encoder")
+FREE = ("seed", "precision", "eval_steps", "eval_images")  # no part of a protocol
 NOT_RUN = "not run"
+
+
+def protocol_of(job: Composed) -> dict[str, Any]:
+    """A job's settings under their typed names. Those that follow the seed stand as they were written."""
+    settings = make_settings(job, "fp32")[0].plain()
+    return as_typed(settings) | followers(settings, job.follows_seed)
 
 
 def changes(condition: Condition, protocol: dict[str, Any]) -> list[str]:
     """The settings in which it departs from a protocol. One that was added after its runs is no departure."""
-    used, wanted = as_typed(condition.settings), as_typed(protocol)
-    keys = {*used, *(key for key in wanted if key.endswith("_target_"))} - set(FREE)
-    return sorted(key.removeprefix("strategies.") for key in keys if used.get(key) != wanted.get(key))
+    used = as_typed(condition.settings) | condition.origin.follows_seed
+    keys = {*used, *(key for key in protocol if key.endswith("_target_"))} - set(FREE)
+    return sorted(key.removeprefix("strategies.") for key in keys if used.get(key) != protocol.get(key))
 
 
 def has_all_images(condition: Condition, study: Study) -> bool:
-    settings = condition.settings
+    def trained(result: dict[str, Any]) -> float:
+        """A method that is fitted in closed form takes no steps, and counts its images itself."""
+        stepped = result["steps"] * condition.settings["batch_size"] / condition.settings["epochs"]
+        return max(stepped, *(row.get("fitted_images", 0) for row in result["diagnostics"] or [{}]))
+
     return all(
-        sum(result["reliability"]["count"]) >= study.images["test"]
-        and result["steps"] * settings["batch_size"] >= study.images["train"] * settings["epochs"]
+        sum(result["reliability"]["count"]) >= study.images["test"] and trained(result) >= study.images["train"]
         for result in condition.results
     )
 
@@ -43,14 +53,14 @@ def obstacle(condition: Condition, protocol: dict[str, Any], study: Study, scale
     return f"under {rules().min_seeds} seeds" if len(condition.done) < rules().min_seeds else None
 
 
-def verdict(accuracies: list[float], figure: Published | None, reason: str | None) -> str:
+def verdict(accuracies: list[float], study: Study, figure: Published | None, reason: str | None) -> str:
     if not accuracies:
         return NOT_RUN
     if figure is None:
         return "no published figure"
     if reason:
         return f"none: {reason}"
-    return "reproduced" if round(abs(fmean(accuracies) - figure.accuracy), 6) <= figure.tolerance else "differs"
+    return "reproduced" if round(abs(fmean(accuracies) - figure.accuracy), 6) <= study.tolerance(figure) else "differs"
 
 
 def quoted(study: Study, mean: float, deviation: float | None) -> Numbers:
@@ -69,13 +79,13 @@ def judge(study: Study, scale: str, sections: list[Section], composer: Composer)
     rows: list[Row] = []
     for overrides in conditions:
         typed = dict(override.split("=") for override in overrides)
-        job = composer.expand([*overrides, *rules().scales[scale]])[0]
-        protocol = make_settings(composer.compose(job), "fp32")[0].plain()
+        job = composer.expand([*overrides, *study.at_scale(scale)])[0]
+        protocol = protocol_of(composer.compose(job))
         identity = (*IDENTITY, *{"lambda"} & typed.keys())
         reasons = {
             condition: obstacle(condition, protocol, study, scale)
             for condition in finished
-            if all(condition.settings[key] == protocol[key] for key in identity)
+            if all(condition.settings.get(key) == protocol.get(key) for key in identity)
         }
         # Of several candidates the most faithful is taken, whatever its accuracy.
         found = min(
@@ -96,11 +106,11 @@ def judge(study: Study, scale: str, sections: list[Section], composer: Composer)
                 "condition": " ".join([typed["method"], *(item for item in varied if not item.startswith("method="))]),
                 "published": quoted(study, figure.accuracy, figure.deviation) if figure else None,
                 "authors' rerun": quoted(study, *figure.rerun) if figure and figure.rerun else None,
-                "tolerance": number(figure.tolerance) if figure else None,
+                "tolerance": number(study.tolerance(figure)) if figure else None,
                 "measured": spread(accuracies),
                 "n": len(accuracies) or None,
                 "ECE": spread(found.values("ece").values()) if found else None,
-                "verdict": verdict(accuracies, figure, reasons[found] if found else None),
+                "verdict": verdict(accuracies, study, figure, reasons[found] if found else None),
                 "trained by": "earlier code" if found in stale else None,
             }
         )

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import subprocess
 
 import numpy as np
@@ -13,7 +14,7 @@ from cl_sweeps.config.request import Request
 from cl_sweeps.errors import SettingError
 from cl_sweeps.report import figures
 from cl_sweeps.reproduce import docs
-from cl_sweeps.reproduce.__main__ import main
+from cl_sweeps.reproduce.__main__ import default_scale, main
 from cl_sweeps.reproduce.record import record
 from cl_sweeps.reproduce.studies import choose
 from cl_sweeps.reproduce.verdicts import judge
@@ -48,6 +49,8 @@ def test_each_published_figure_belongs_to_one_condition(study):
 def test_published_figures_are_those_of_the_sources():
     with reference("reference/published.csv").open() as file:
         known = {float(row["mean"]) for row in csv.DictReader(file) if "unverified" not in row["source"].lower()}
+    specs = " ".join(reference(f"spec/{name}.md").read_text() for name in ("streams", "pretrained"))
+    known |= set(map(float, re.findall(r"\d+\.\d+", specs)))
     assert {figure.accuracy for study in choose() for figure in study.published} <= known
 
 
@@ -77,6 +80,27 @@ def test_the_faithful_runs_are_judged_not_the_closest(tmp_path):
     save(tmp_path, paper_runs([50] * 3) + paper_runs([23.1] * 5, "lr=0.5") + paper_runs([23.1] * 3, "scale=small"))
     assert judged(tmp_path)["replay"] == "differs"
     assert judged(tmp_path, "small")["replay"] == "none: small scale"
+
+
+@pytest.mark.parametrize(("stream_seed", "expected"), [("${seed}", "reproduced"), ("0", "none: changed benchmark")])
+def test_a_stream_must_follow_the_seed_if_the_papers_does(tmp_path, stream_seed, expected):
+    runs = []
+    for seed in range(3):
+        job = composer().compose(
+            ["benchmark=rotated_mnist", "method=er", f"benchmark.domains.seed={stream_seed}", f"seed={seed}"]
+        )
+        settings = make_settings(job)[0].plain()
+        run = seeds_of("er", [85.0] * 3, benchmark="rotated_mnist")[seed] | {"settings": settings, "steps": 9380}
+        run["origin"] |= {"follows_seed": job.follows_seed}
+        runs.append(run | {"reliability": WHOLE["reliability"] | {"count": [200_000]}})
+    save(tmp_path, runs)
+    table = judge(choose("der_rotated")[0], "full", sections_of(tmp_path), composer())
+    assert {row["condition"]: row["verdict"] for row in table.rows}["er buffer=200"].startswith(expected)
+
+
+def test_the_der_studies_run_at_full_scale_on_any_machine():
+    assert default_scale(choose("der")) == "full"
+    assert [len(study.conditions(composer())) for study in choose("der")] == [10, 10, 17]
 
 
 @pytest.fixture

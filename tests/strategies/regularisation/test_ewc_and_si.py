@@ -2,10 +2,11 @@
 
 import pytest
 import torch
-from helpers import learner_inside, planned_step, same_state, train
+from helpers import learner_inside, make_learner, planned_step, same_state, train
 from plain import applied_gradient, assert_near, by_parameter, joined, plain_gradient
 
 from cl_sweeps.errors import TrainingError
+from cl_sweeps.strategies.regularisation import ewc
 
 
 def state(learner, strategy, *names):
@@ -72,3 +73,11 @@ def test_si_credits_the_unclipped_cross_entropy_gradient(tiny):
 def test_weight_zero_is_fine_tuning(tiny, method):
     off, plain = train(*tiny, f"method={method}", "lambda=0", "lr=0.05"), train(*tiny, "method=finetune", "lr=0.05")
     assert same_state(off.learner.network, plain.learner.network)
+
+
+def test_a_perceptrons_fisher_information_is_that_of_its_single_images(tiny):
+    learner = make_learner(*tiny, "method=ewc", "backbone=mlp")
+    batch = next(learner.steps_over(learner.task.train)).batch()
+    arguments = learner.network, batch.inputs, batch.labels
+    assert ewc.is_perceptron(learner) and ewc.summed_fisher(*arguments).sum() > 0
+    torch.testing.assert_close(ewc.summed_fisher_of_perceptron(*arguments), ewc.summed_fisher(*arguments))
