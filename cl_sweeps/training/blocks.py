@@ -59,6 +59,11 @@ class BlockRunner(Callback):
     def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
         self.update.trainer = trainer
 
+    def teardown(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
+        """A Trainer is freed only by the garbage collector, which would let many tasks' plans pile up."""
+        for name in ("table", "shapes", "timeline"):
+            vars(self).pop(name, None)
+
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
         self.start_epoch(self.learner.make_plan(trainer.current_epoch))
         self.show_rate(0)

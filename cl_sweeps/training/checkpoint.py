@@ -3,7 +3,6 @@
 import copy
 import zipfile
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,31 +12,13 @@ from torch.optim import Optimizer
 from cl_sweeps.errors import SettingError
 from cl_sweeps.files import atomic
 from cl_sweeps.training.device import others_may_run
+from cl_sweeps.training.inside_pass import PassStart
 from cl_sweeps.training.method import MethodLearner
+from cl_sweeps.training.progress import Progress
 from cl_sweeps.training.snapshots import TaskStart, load_snapshot, snapshot
 
-FORMAT = 2
+FORMAT = 3  # 2 had no checkpoint inside a pass
 BYTES_PER_SECOND = 10**7  # a few percent of what a disk writes
-
-
-@dataclass
-class Progress:
-    """Where a run is, and what it has measured so far."""
-
-    task: int = 0  # finished tasks, with those of the run that this one continues
-    epoch: int = 0  # finished epochs of the next task
-    steps: int = 0
-    train_seconds: float = 0.0
-    eval_seconds: float = 0.0
-    resumes: int = 0
-    history: list[dict[str, float]] = field(default_factory=list)
-    scores: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # split, then task, then readout
-    diagnostics: list[dict[str, float]] = field(default_factory=list)
-    checks: list[str] = field(default_factory=list)
-    # By split, each evaluation under `eval_steps`: its "step", its "task", and the "accuracies" of the sets so far
-    curves: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
-    # By split, for each domain: the accuracy of the "untrained" network, and that just "before" its task
-    transfer: dict[str, dict[str, list[float]]] = field(default_factory=dict)
 
 
 def save_tensors(path: Path, content: dict[str, Any]) -> None:
@@ -60,15 +41,21 @@ def worth_saving_after(learner: MethodLearner) -> float:
     return seconds if seconds >= 1 else 0
 
 
-def save(path: Path, learner: MethodLearner, progress: Progress, start: TaskStart | None) -> list[str]:
+def save(
+    path: Path, learner: MethodLearner, progress: Progress, start: TaskStart | None, pass_start: PassStart | None
+) -> list[str]:
     """Write the checkpoint, unless some state cannot be saved. Returns the names of all such state.
 
-    `start` is that of the task under way, and None between tasks.
+    `start` is that of the task under way, and None between tasks. `pass_start` is None except inside a pass.
     """
-    content, lost = snapshot(learner, None if start is None else start.attributes_after)
+    since = None if start is None else start.attributes_after
+    content, lost = snapshot(learner, since if pass_start is None else pass_start.attributes)
     if start is not None:
         content["start"] = start.before
         lost += start.lost()
+    if pass_start is not None:
+        content["pass"], lost_in_pass = pass_start.changes()
+        lost += lost_in_pass
     if lost:
         return lost
     content |= {
@@ -104,7 +91,11 @@ def read(path: Path) -> dict[str, Any]:
     return {name: value if name == "state" else copy.deepcopy(value) for name, value in content.items()}
 
 
-def restore(path: Path, learner: MethodLearner) -> tuple[Progress, TaskStart | None]:
+def restore(path: Path, learner: MethodLearner) -> tuple[Progress, TaskStart | None, dict[str, Any] | None]:
+    """Returns the progress, the start of the task under way, and the content if it is still to be loaded.
+
+    That is so inside a pass, which must first be planned again from the task's start.
+    """
     content = read(path)
     if content["format"] > FORMAT:
         raise SettingError(
@@ -114,14 +105,23 @@ def restore(path: Path, learner: MethodLearner) -> tuple[Progress, TaskStart | N
         content = upgraded(content, learner)
     progress = Progress(**content["progress"])
     progress.resumes += 1
-    learner.task = learner.scenario.tasks[progress.task if progress.epoch else progress.task - 1]
-    load_snapshot(learner, content.get("start") or content)
+    inside_task = progress.epoch or progress.position
+    learner.task = learner.scenario.tasks[progress.task if inside_task else progress.task - 1]
+    load_snapshot(learner, content | (content.get("start") or {}))
     start = None
-    if progress.epoch:
+    if inside_task:
         start = TaskStart(learner)
     else:
         learner.make_optimizers()
-    load_snapshot(learner, content)  # also undoes whatever those hooks have changed
+    if progress.position:
+        return progress, start, content
+    load(learner, content)
+    return progress, start, None
+
+
+def load(learner: MethodLearner, content: dict[str, Any]) -> None:
+    """Call it once the hooks that make the task's optimisers have run again. It undoes whatever they have changed."""
+    load_snapshot(learner, content)
     for optimizer, state in zip(learner.task_optimizers, content["optimizers"], strict=True):
         groups = optimizer.param_groups
         optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
@@ -129,7 +129,6 @@ def restore(path: Path, learner: MethodLearner) -> tuple[Progress, TaskStart | N
     for optimizer, options in zip(learner.task_optimizers, content["groups"], strict=False):
         for group, values in zip(optimizer.param_groups, options, strict=False):
             group.update(values)
-    return progress, start
 
 
 def upgraded(content: dict[str, Any], learner: MethodLearner) -> dict[str, Any]:

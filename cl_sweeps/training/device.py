@@ -10,11 +10,14 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 from lightning.pytorch.accelerators import CPUAccelerator, CUDAAccelerator
 from lightning.pytorch.strategies import SingleDeviceStrategy
+
+CPU = torch.device("cpu")
 
 _turn = threading.Lock()
 _thread = threading.local()
@@ -60,15 +63,31 @@ def others_may_run() -> Iterator[None]:
 
 
 @contextmanager
-def own_generators() -> Iterator[None]:
-    """A run seeds the global generators, which are its caller's. Afterwards they are as they were."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
+def own_generators(device: torch.device = CPU) -> Iterator[None]:
+    """Afterwards the global generators are as they were. They may be a caller's, or in the middle of training."""
+    states = generator_states(device)
     try:
-        with torch.random.fork_rng(devices=[]):
-            yield
+        yield
     finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
+        set_generator_states(states, device)
+
+
+def generator_states(device: torch.device) -> dict[str, Any]:
+    """The states of all that `seed_generators` seeds."""
+    return {
+        "python": random.getstate(),
+        "numpy": np.random.get_state(),
+        "cpu": torch.get_rng_state(),
+        "cuda": torch.cuda.get_rng_state(device) if device.type == "cuda" else None,
+    }
+
+
+def set_generator_states(states: dict[str, Any], device: torch.device) -> None:
+    random.setstate(states["python"])
+    np.random.set_state(states["numpy"])
+    torch.set_rng_state(states["cpu"])
+    if device.type == "cuda" and states["cuda"] is not None:
+        torch.cuda.set_rng_state(states["cuda"], device)
 
 
 def seed_generators(seed: int, device: torch.device) -> None:

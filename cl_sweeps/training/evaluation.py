@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from cl_sweeps import metrics
 from cl_sweeps.backbones.network import modes_kept
 from cl_sweeps.errors import TrainingError
-from cl_sweeps.training.learner import Learner
+from cl_sweeps.training.learner import Learner, evaluation_batch_size
 from cl_sweeps.training.row import STREAM
 from cl_sweeps.training.step import Step, autocast
 
 Readout = Callable[[Step], Tensor]
+
+LARGE_BATCH = 1024
 
 
 def linear_readout(step: Step) -> Tensor:
@@ -30,15 +32,40 @@ class Evaluation:
 
     indices: np.ndarray
     labels: np.ndarray
-    features: Tensor  # of the live network
+    features: Tensor  # of the live network. They are kept only for a strategy's `measure`
     logits: dict[str, np.ndarray]  # by readout
+
+    def accuracies(self, readout: str, sets: list[np.ndarray]) -> list[float]:
+        """In percent, for each of these sets of its images."""
+        correct = self.logits[readout].argmax(axis=1) == self.labels
+        return [float(100 * correct[np.searchsorted(self.indices, images)].mean()) for images in sets]
+
+
+def large_batch_size(learner: Learner) -> int:
+    """A network without convolutions has small activations, and in small batches most of its time goes to Python."""
+    usual = evaluation_batch_size(learner.network, learner.shape, learner.device)
+    if learner.network.input_pixels or any(isinstance(layer, nn.Conv2d) for layer in learner.network.modules()):
+        return usual
+    return max(usual, min(8 * usual, LARGE_BATCH))
 
 
 @torch.no_grad()
-def evaluate(learner: Learner, readouts: dict[str, Readout], split: str) -> Evaluation:
-    indices = learner.task.held_out(split)
+def evaluate(
+    learner: Learner,
+    readouts: dict[str, Readout],
+    indices: np.ndarray,
+    *,
+    keep_features: bool = False,
+    large_batches: bool = False,
+) -> Evaluation:
+    """`indices` are in ascending order. The batch size can change the last bit of a logit.
+
+    So `large_batches` are for evaluations whose number grows faster than the training: those between steps, and those
+    of a domain stream, where each task adds a whole test set.
+    """
+    size = large_batch_size(learner) if large_batches or learner.scenario.domains else None
     with learner.reading_any_image():
-        steps = learner.steps_over(indices)
+        steps = learner.steps_over(indices, batch_size=size)
     unlabelled = copy.copy(learner.bank)  # a readout must predict without the answers, as a loaded model does
     unlabelled.labels = torch.zeros_like(unlabelled.labels)
     features, parts = [], defaultdict(list)
@@ -46,7 +73,8 @@ def evaluate(learner: Learner, readouts: dict[str, Readout], split: str) -> Eval
         learner.eval()
         for step in steps:
             step.bank = unlabelled
-            features.append(step.forward().features.clone())
+            if keep_features:
+                features.append(step.forward().features.clone())
             expected = len(step[f"{STREAM}.index"]), learner.network.classes
             for name, readout in readouts.items():
                 scores = readout(step)
@@ -58,7 +86,8 @@ def evaluate(learner: Learner, readouts: dict[str, Readout], split: str) -> Eval
     for name, values in logits.items():
         if not np.isfinite(values).all():
             raise TrainingError(f"the {name} readout is not finite in task {learner.task.number}. Lower lr= or lambda=")
-    return Evaluation(indices, learner.scenario.labels[indices], torch.cat(features), logits)
+    kept = torch.cat(features) if features else learner.lr.new_zeros(0, learner.network.features)
+    return Evaluation(indices, learner.scenario.labels[indices], kept, logits)
 
 
 def score(learner: Learner, evaluation: Evaluation, split: str) -> dict[str, dict[str, Any]]:
@@ -66,7 +95,8 @@ def score(learner: Learner, evaluation: Evaluation, split: str) -> dict[str, dic
     test_sets = learner.task.test_sets
     classes = [test_set.classes for test_set in test_sets]
     members = [np.searchsorted(evaluation.indices, test_set.images[split]) for test_set in test_sets]
+    blocks = [] if learner.scenario.domains else learner.scenario.blocks  # no domain has outputs of its own
     return {
-        name: metrics.score(logits, evaluation.labels, classes, learner.scenario.blocks, members)
+        name: metrics.score(logits, evaluation.labels, classes, blocks, members)
         for name, logits in evaluation.logits.items()
     }

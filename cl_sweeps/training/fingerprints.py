@@ -21,7 +21,10 @@ class Hasher:
 
 
 class Fingerprinter(pickle.Pickler):
-    """Code, and the `known` objects whose state is saved elsewhere, count by their identity."""
+    """Code, and the `known` objects whose state is saved elsewhere, count by their identity.
+
+    `known` holds ids, and may hold the addresses of tensors' storages.
+    """
 
     def __init__(self, file: Hasher, known: set[int]) -> None:
         super().__init__(file, protocol=5)  # which writes an array without copying it
@@ -39,6 +42,8 @@ class Fingerprinter(pickle.Pickler):
         if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
             return id(value)
         if type(value) is torch.Tensor and value.layout is torch.strided:  # its own pickling would copy it twice
+            if value.untyped_storage().data_ptr() in self.known:
+                return id(value)
             content = value.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
             return id(value), str(value.dtype), value.shape, value.requires_grad, hashlib.sha256(content).digest()
         return None

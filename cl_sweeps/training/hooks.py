@@ -40,6 +40,10 @@ def overrides(callback: Callback, *hooks: str) -> bool:
     return any(getattr(getattr(callback, hook), "__func__", None) is not getattr(Callback, hook) for hook in hooks)
 
 
+def is_lightnings(callback: Callback) -> bool:
+    return type(callback).__module__.startswith("lightning.")
+
+
 def names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:

@@ -50,6 +50,7 @@ class Learner(LightningModule):
         self.optimizer: Optimizer | None = None
         self.logged = Logged()
         self.guarding = True
+        self.memory_only = False
         self.has_guarded = False
         self.seed("memory")
         self.memory = make_memory(settings, scenario)
@@ -109,8 +110,13 @@ class Learner(LightningModule):
         return self.bank.labels
 
     @property
+    def at_hand(self) -> np.ndarray:
+        """The task's training images that a hook may read: all, but none for an evaluation between two steps."""
+        return self.task.train[:0] if self.memory_only else self.task.train
+
+    @property
     def steps_per_epoch(self) -> int:
-        return len(batch_sizes(len(self.train_indices), self.settings))
+        return len(batch_sizes(len(self.train_indices), self.settings)) * self.settings.updates_per_batch
 
     def step(self, row: Row | dict[str, Tensor], shape: Shape = ONLY_STREAM) -> Step:
         return Step(self.network, self.bank, self.task, row, shape, mixed=self.mixed)
@@ -152,9 +158,25 @@ class Learner(LightningModule):
             raise TrainingError(f"{what} must be given data set indices, not values of type {indices.dtype}")
         self.has_guarded = True
         available = np.zeros(len(self.scenario.labels), dtype=bool)
-        available[self.task.train] = available[self.train_indices] = available[self.memory.items] = True
+        available[self.memory.items] = True
+        if not self.memory_only:
+            available[self.task.train] = available[self.train_indices] = True
         if indices.min() < 0 or indices.max() >= len(available) or not available[indices].all():
+            if self.memory_only:
+                raise TrainingError(
+                    f"{what} holds images that are not in the memory, which is all that a readout sees under "
+                    "eval_steps=. In prepare_readouts, use learner.at_hand in place of learner.task.train"
+                )
             raise TrainingError(f"{what} holds images that are in neither the task nor the memory")
+
+    @contextmanager
+    def reading_only_the_memory(self) -> Iterator[None]:
+        """Between two steps, the stream has passed some of the task's images and has not reached the others."""
+        self.memory_only = True
+        try:
+            yield
+        finally:
+            self.memory_only = False
 
     @contextmanager
     def reading_any_image(self) -> Iterator[None]:

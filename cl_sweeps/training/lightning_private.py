@@ -18,6 +18,18 @@ def set_epochs_done(trainer: Any, epochs: int) -> None:
     progress.processed = progress.completed = epochs
 
 
+def set_batches_done(trainer: Any, batches: int) -> None:
+    """Let the epoch count on from there. Lightning clears the count as an epoch starts."""
+    epoch_loop = trainer.fit_loop.epoch_loop
+    clear = epoch_loop.reset
+
+    def reset() -> None:
+        clear()
+        epoch_loop.batch_progress.increment_by(batches)
+
+    epoch_loop.reset = reset
+
+
 def set_global_step(trainer: Any, steps: int) -> None:
     """Lightning counts only the steps that go through its wrappers of the optimisers."""
     trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.total.completed = steps

@@ -2,46 +2,30 @@
 
 import logging
 import time
-import warnings
-from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
-from lightning.pytorch.loggers import Logger
-from lightning.pytorch.plugins.environments import LightningEnvironment
 
-from cl_sweeps import metrics
 from cl_sweeps.errors import TrainingError
 from cl_sweeps.settings import Execution
 from cl_sweeps.training import checkpoint, lightning_private
 from cl_sweeps.training.blocks import BlockRunner
-from cl_sweeps.training.device import StayOnDevice
-from cl_sweeps.training.evaluation import Evaluation, evaluate, score
-from cl_sweeps.training.hooks import START_HOOKS
-from cl_sweeps.training.logged import finite_numbers
-from cl_sweeps.training.loggers import ToHistory, make_logger
+from cl_sweeps.training.evaluation import Evaluation
+from cl_sweeps.training.history import History, Listener
+from cl_sweeps.training.hooks import START_HOOKS, is_lightnings
+from cl_sweeps.training.inside_pass import PassStart
 from cl_sweeps.training.method import MethodLearner
+from cl_sweeps.training.progress import Progress, Stopwatch
+from cl_sweeps.training.scoring import Scoring
 from cl_sweeps.training.snapshots import TaskStart
 from cl_sweeps.training.strategy import Term
+from cl_sweeps.training.trainer import fit, refuse_early_stop
 
 log = logging.getLogger(__name__)
 
-# Each fit would print the devices found, tips, and advice that does not apply to this use of the Trainer.
-logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
-for advice in (
-    "GPU available but not used",
-    "The `srun` command is available",
-    r"Found \d+ module\(s\) in eval mode",
-    r"`isinstance\(treespec, LeafSpec\)`",
-):
-    warnings.filterwarnings("ignore", message=advice)
-warnings.filterwarnings("ignore", message="To copy construct from a tensor", module="lightning")
-
-Listener = Callable[[dict[str, float], float], None]  # a history row, and the share of the run that is done
-
-ONLY_PERMITTED_IMAGES = "only_task_and_memory_images"
 NOT_CONTIGUOUS = (
     "view() was called on a tensor that is not contiguous. Images and convolutions' weights are stored channels_last: "
     "use reshape(), or for the weights set learner.network.channels_last = False in extend_network"
@@ -60,21 +44,29 @@ class TaskLoop(Callback):
         self.learner = learner
         self.execution = execution
         self.path = checkpoint_path
-        self.listener = listener
-        self.progress = checkpoint.Progress(task=learner.scenario.earlier)
+        self.progress = Progress(task=learner.scenario.earlier)
         self.start: TaskStart | None = None  # of the task under way
-        self.final: dict[str, Evaluation] = {}
-        self.logger: Logger | None = None
+        self.pass_start: PassStart | None = None  # of its only pass, if a checkpoint may be written inside that
+        self.paused: dict[str, Any] | None = None  # such a checkpoint, until its pass has been planned again
         self.warned = False
         if self.path is not None and self.path.exists():
             if checkpoint.is_whole(self.path):
-                self.progress, self.start = checkpoint.restore(self.path, learner)
+                self.progress, self.start, self.paused = checkpoint.restore(self.path, learner)
             else:
                 log.warning("%s is damaged, so its run starts again.", self.path)
-        self.saved_at = self.clock = time.perf_counter()
+        self.history = History(learner, self.progress, listener)
+        self.stopwatch = Stopwatch(self.progress)
+        self.scoring = Scoring(learner, self.progress, self.stopwatch)
+        self.saved_at = time.perf_counter()
+
+    @property
+    def final(self) -> dict[str, Evaluation]:
+        """The latest evaluation of each split."""
+        return self.scoring.latest
 
     def run(self) -> None:
-        self.start_logger()
+        if self.execution.logger is not None and self.path is not None:
+            self.history.start_logger(self.execution.logger, self.path.parent)
         status = "failed"
         try:
             self.run_tasks()
@@ -84,11 +76,13 @@ class TaskLoop(Callback):
                 raise TrainingError(NOT_CONTIGUOUS) from error
             raise
         finally:
-            if self.logger is not None:
-                self.logger.finalize(status)
+            if self.history.logger is not None:
+                self.history.logger.finalize(status)
 
     def run_tasks(self) -> None:
         learner, progress = self.learner, self.progress
+        if not progress.resumes:
+            self.scoring.before_training()
         for task in learner.scenario.tasks[progress.task :]:
             learner.task = task
             if self.start is None:
@@ -96,152 +90,96 @@ class TaskLoop(Callback):
                 self.start = TaskStart(learner)
             if progress.epoch < learner.settings.epochs and learner.steps_per_epoch:
                 self.fit(self.start.terms)
-            self.start = None
+            self.start = self.pass_start = None
             learner.end_task()
             learner.refuse_schedulers()
             progress.task, progress.epoch = task.number, 0
-            self.score_task()
+            self.history.record(self.scoring.after_task(), learner.settings.epochs)
+            if self.history.logger is not None:
+                self.history.logger.save()
             if task is not learner.scenario.tasks[-1]:
                 self.save(after=min(self.execution.checkpoint_seconds, checkpoint.worth_saving_after(learner)))
 
     # One fit
 
     def fit(self, terms: dict[str, Term]) -> None:
-        learner = self.learner
-        self.runner = BlockRunner(learner, self.execution, terms)
-        trainer = Trainer(
-            strategy=StayOnDevice(learner.device),
-            devices=[learner.device.index] if learner.device.type == "cuda" else 1,
-            plugins=[LightningEnvironment()],  # or it would look for Slurm and MPI
-            callbacks=[*learner.strategies, self.runner, *learner.callbacks.values(), self],
-            max_epochs=learner.settings.epochs,
-            logger=ToHistory(learner.logged, self.logger),
-            log_every_n_steps=1,
-            default_root_dir=None if self.path is None else self.path.parent,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-            enable_autolog_hparams=False,
-        )
-        lightning_private.leave_signals_alone(trainer)
-        lightning_private.load_no_checkpoint(trainer)
-        lightning_private.set_epochs_done(trainer, self.progress.epoch)
-        lightning_private.set_global_step(trainer, self.progress.steps)
-        learner.seed("epoch", self.progress.epoch)
-        learner.train_steps = self.train_steps
+        self.runner = BlockRunner(self.learner, self.execution, terms)
+        self.learner.train_steps = self.train_steps
         try:
-            trainer.fit(learner, train_dataloaders=Batches(self.runner.batches))
+            fit(self.runner, self, self.progress, self.history.logger, None if self.path is None else self.path.parent)
         finally:
-            del self.runner, learner.train_steps
+            del self.runner, self.learner.train_steps
+
+    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if self.learner.settings.epochs == 1 and self.can_resume_inside_task():
+            self.pass_start = PassStart(self.runner)
+            if self.paused is not None:
+                self.pass_start.go_to(self.progress, self.paused["pass"])
+                checkpoint.load(self.learner, self.paused)
+                self.paused = None
 
     def train_steps(self, steps: range) -> dict[str, torch.Tensor]:
-        self.runner.run(steps)
-        self.progress.steps += len(steps)
-        lightning_private.set_global_step(self.learner.trainer, self.progress.steps)
+        """Run one of Lightning's batches, with a stop wherever `eval_steps` asks for an evaluation inside it."""
+        progress, every = self.progress, self.learner.settings.eval_steps
+        stops = range(steps.start + every - progress.steps % every, steps.stop, every) if every else ()
+        for start, stop in pairwise([steps.start, *stops, steps.stop]):
+            self.runner.run(range(start, stop))
+            progress.steps, progress.position = progress.steps + stop - start, stop
+            if stop < steps.stop:
+                self.evaluate_if_due()
+        lightning_private.set_global_step(self.learner.trainer, progress.steps)
         return {"loss": self.runner.update.log[steps[-1]].sum()}
 
     def on_train_batch_end(
         self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Any, index: int
     ) -> None:
         refuse_early_stop(trainer)
-        if block := self.runner.block_ending_at(batch.stop):
-            row = self.record(self.runner.report(block), self.progress.epoch + batch.stop / self.runner.steps)
+        block = self.runner.block_ending_at(batch.stop)
+        if block:
+            row = self.history.record(self.runner.report(block), self.epochs_done)
             trainer.callback_metrics.update({name: torch.tensor(value) for name, value in row.items()})
+        if self.epochs_done < self.learner.settings.epochs:  # the task's last step is evaluated once the task has ended
+            self.evaluate_if_due()
+            if block and self.pass_start is not None:
+                self.learner.refuse_schedulers()
+                self.save(after=self.execution.checkpoint_seconds)
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         learner, progress, every = self.learner, self.progress, self.execution.eval_every
-        progress.epoch += 1
-        row = {}
+        progress.epoch, progress.position = progress.epoch + 1, 0
         is_last = progress.epoch == learner.settings.epochs
-        if every and progress.epoch % every == 0 and not is_last:
-            for split, scores in self.evaluate().items():
-                accuracies = scores[learner.settings.readout]["accuracies"]
-                row[f"{split}/epoch_accuracy"] = metrics.final_accuracy([accuracies])
+        row = self.scoring.after_epoch() if every and progress.epoch % every == 0 and not is_last else {}
         if row or learner.logged.values:
-            self.record(row, progress.epoch)
+            self.history.record(row, progress.epoch)
         if not is_last:
             refuse_early_stop(trainer)
             learner.refuse_schedulers()
-            if not any(type(one).__module__.partition(".")[0] != "lightning" for one in learner.hooked(*START_HOOKS)):
+            if self.can_resume_inside_task():
                 self.save(after=self.execution.checkpoint_seconds)
         learner.seed("epoch", progress.epoch)
 
-    # Evaluation
+    @property
+    def epochs_done(self) -> float:
+        return self.progress.epoch + self.progress.position / self.runner.steps
 
-    def lap(self) -> float:
-        started, self.clock = self.clock, time.perf_counter()
-        return self.clock - started
+    def evaluate_if_due(self) -> None:
+        if self.scoring.curves.is_due():
+            self.history.record(self.scoring.after_step(), self.epochs_done, with_logged=False)
 
-    def evaluate(self) -> dict[str, dict[str, Any]]:
-        learner = self.learner
-        self.progress.train_seconds += self.lap()
-        with learner.network.in_mode(training=False):
-            learner.call("prepare_readouts")
-        learner.seed("evaluate")
-        self.final = {split: evaluate(learner, learner.readouts(), split) for split in learner.scenario.held_out}
-        scores = {split: score(learner, evaluation, split) for split, evaluation in self.final.items()}
-        self.progress.eval_seconds += self.lap()
-        return scores
+    # Checkpoints
 
-    def score_task(self) -> None:
-        learner, progress = self.learner, self.progress
-        row: dict[str, float] = {}
-        for split, scores in self.evaluate().items():
-            progress.scores.setdefault(split, []).append(scores)
-            so_far = metrics.summarise([task[learner.settings.readout] for task in progress.scores[split]])
-            row |= {f"{split}/{name}": value for name, value in metrics.scalars(so_far).items()}
-        measured: dict[str, float] = {}
-        self.note_checks(learner.memory.check(learner.task), "the memory policy")
-        with learner.network.in_mode(training=False), learner.reading_any_image():
-            for strategy in learner.strategies:
-                source = f"strategies.{strategy.name}"
-                measured |= finite_numbers(strategy.measure(learner, self.final["test"]), f"measure of {source}")
-                self.note_checks(strategy.check(learner), source)
-        progress.diagnostics.append(measured)
-        self.record(row | {f"diagnostic/{name}": value for name, value in measured.items()}, learner.settings.epochs)
-        if self.logger is not None:
-            self.logger.save()
-
-    def note_checks(self, names: list[str] | None, source: str = "") -> None:
-        """List these, and the guard of images once it has been given any to check."""
-        if names is not None and not (isinstance(names, list | tuple) and all(isinstance(one, str) for one in names)):
-            raise TrainingError(f"check of {source} must return a list of names")
-        guard = [ONLY_PERMITTED_IMAGES] if self.learner.has_guarded else []
-        self.progress.checks = sorted({*self.progress.checks, *(names or ()), *guard})
-
-    # What is kept
-
-    def record(self, values: dict[str, float], epochs_done: float) -> dict[str, float]:
-        """Add a row to the history, with all that has been logged since the last."""
-        learner = self.learner
-        row = {"step": self.progress.steps, "task": learner.task.number, "epoch": epochs_done, **values}
-        for name, value in learner.logged.take().items():
-            row[f"logged/{name}" if name in row else name] = value
-        self.progress.history.append(row)
-        self.send_to_logger(row)
-        earlier = learner.scenario.earlier
-        tasks_done = learner.task.number - 1 - earlier + epochs_done / learner.settings.epochs
-        self.listener(row, tasks_done / (len(learner.scenario.tasks) - earlier))
-        return row
-
-    def start_logger(self) -> None:
-        if self.execution.logger is not None and self.path is not None:
-            self.logger = make_logger(self.execution.logger, self.path.parent)
-            self.logger.log_hyperparams(self.learner.settings.plain())
-            for row in self.progress.history:
-                self.send_to_logger(row)
-
-    def send_to_logger(self, row: dict[str, float]) -> None:
-        if self.logger is not None:
-            self.logger.log_metrics({name: value for name, value in row.items() if name != "step"}, int(row["step"]))
+    def can_resume_inside_task(self) -> bool:
+        """Not if a user's hook for the start of a fit would fire a second time."""
+        return all(map(is_lightnings, self.learner.hooked(*START_HOOKS)))
 
     def save(self, *, after: float) -> None:
         """Write a checkpoint, if that many seconds have passed since the last."""
         if self.path is None or time.perf_counter() - self.saved_at < after:
             return
-        self.progress.train_seconds += self.lap()
-        self.note_checks(None)
-        if (lost := checkpoint.save(self.path, self.learner, self.progress, self.start)) and not self.warned:
+        self.stopwatch.count_training()
+        self.scoring.note_checks(None)
+        lost = checkpoint.save(self.path, self.learner, self.progress, self.start, self.pass_start)
+        if lost and not self.warned:
             self.warned = True
             log.warning(
                 "%s cannot be checkpointed, so this run would resume from before that changed. "
@@ -249,21 +187,3 @@ class TaskLoop(Callback):
                 lost[0],
             )
         self.saved_at = time.perf_counter()
-
-
-def refuse_early_stop(trainer: Trainer) -> None:
-    if trainer.should_stop:
-        raise TrainingError("a hook sets trainer.should_stop, but every task trains for all its epochs. Set epochs=")
-
-
-class Batches:
-    """An epoch's ranges of steps. Lightning would take a plain list for a collection of loaders."""
-
-    def __init__(self, batches: list[range]) -> None:
-        self.batches = batches
-
-    def __len__(self) -> int:
-        return len(self.batches)
-
-    def __iter__(self) -> Iterator[range]:
-        return iter(self.batches)

@@ -15,8 +15,8 @@ from torch import Tensor, nn
 
 from cl_sweeps.backbones.network import Network
 from cl_sweeps.data.units import unmarked
-from cl_sweeps.training.fingerprints import SCALARS, fingerprint
-from cl_sweeps.training.hooks import overrides
+from cl_sweeps.training.fingerprints import SCALARS, digest, fingerprint
+from cl_sweeps.training.hooks import is_lightnings, overrides
 from cl_sweeps.training.learner import Learner
 
 CONTAINERS = {"list": list, "tuple": tuple, "set": set}
@@ -63,7 +63,7 @@ def own_modules(module: nn.Module, path: str) -> Iterator[tuple[str, nn.Module]]
 
 def has_own_state(callback: Callback) -> bool:
     """Whether it follows Lightning's way of saving, which is then trusted."""
-    return overrides(callback, "state_dict") or type(callback).__module__.startswith("lightning.")
+    return overrides(callback, "state_dict") or is_lightnings(callback)
 
 
 class LooseState:
@@ -101,6 +101,11 @@ class LooseState:
     def fingerprints(self) -> dict[str, Any]:
         return {path: fingerprint(value, self.known) for path, value in self.attributes()}
 
+    def storages(self) -> set[int]:
+        """The addresses of what `state_dict` holds."""
+        tensors = (*self.learner.parameters(), *self.learner.buffers())
+        return {tensor.untyped_storage().data_ptr() for tensor in tensors} - {0}
+
     def structure(self) -> dict[str, Any]:
         """What only building can make: the shape of each tensor, the kind of each layer, and the hooks on both."""
         found: dict[str, Any] = {}
@@ -119,7 +124,6 @@ class LooseState:
         """
         learner, now = self.learner, self.structure()
         lost = [name for name in now | self.built_structure if now.get(name) != self.built_structure.get(name)]
-        registered = {tensor.untyped_storage().data_ptr() for tensor in (*learner.parameters(), *learner.buffers())}
         current = self.fingerprints()
         unchanged = {path for path, _ in current.items() & (self.built if since is None else since).items()}
         changed = {
@@ -130,19 +134,48 @@ class LooseState:
         for name, callback in self.callbacks.items():
             if has_own_state(callback):
                 changed[f"callbacks.{name}"] = callback.state_dict()
-        values, layers = {}, self.layers()
-        for path, value in changed.items():
-            try:
-                values[path] = pack(value, registered - {0}, learner.device)
-            except TypeError:
-                if path.rpartition(".")[0] not in layers:
-                    lost.append(path)
+        values, unpackable = self.packed(changed)
         content = {
             "values": {path: value for path, value in values.items() if path not in unchanged},
             "evaluating": [name for name, layer in learner.named_modules() if not layer.training],
             "frozen": [name for name, parameter in learner.named_parameters() if not parameter.requires_grad],
         }
-        return content, lost
+        return content, lost + unpackable
+
+    def packed(self, changed: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """The values that can be saved, by path, and the paths of those that cannot."""
+        values, lost, layers, storages = {}, [], self.layers(), self.storages()
+        for path, value in changed.items():
+            try:
+                values[path] = pack(value, storages, self.learner.device)
+            except TypeError:
+                if path.rpartition(".")[0] not in layers:
+                    lost.append(path)
+        return values, lost
+
+    # Attributes that each epoch sets anew need saving only inside an epoch, and only if its steps have changed them.
+
+    def transients(self) -> dict[str, Any]:
+        """Those declared so, and all of a callback whose own `state_dict` may have been written for an epoch's end."""
+        found = {
+            f"{path}.{name}": vars(holder)[name]
+            for path, holder in (self.holders() | self.layers()).items()
+            for name in getattr(holder, "transient", ())
+            if name in vars(holder)
+        }
+        for path, callback in self.callbacks.items():
+            if has_own_state(callback) and not is_lightnings(callback):
+                attributes = {name: value for name, value in vars(callback).items() if name not in BOOKKEEPING}
+                found |= {f"callbacks.{path}.{name}": value for name, value in attributes.items()}
+        return found
+
+    def transient_digests(self) -> dict[str, bytes | None]:
+        known = self.known | self.storages()  # a view of the learner's state follows it when it is loaded
+        return {path: digest(value, known) for path, value in self.transients().items()}
+
+    def transient_changes(self, since: dict[str, bytes | None]) -> tuple[dict[str, Any], list[str]]:
+        changed = {path for path, now in self.transient_digests().items() if now is None or now != since.get(path)}
+        return self.packed({path: value for path, value in self.transients().items() if path in changed})
 
     def restore(self, content: dict[str, Any]) -> None:
         self.restore_values(content["values"])
@@ -153,7 +186,7 @@ class LooseState:
             parameter.requires_grad_(name not in frozen)
 
     def restore_values(self, values: dict[str, Any]) -> None:
-        holders = self.holders() | self.layers()
+        holders = self.holders() | self.layers() | {f"callbacks.{name}": one for name, one in self.callbacks.items()}
         for path, packed in values.items():
             value = unpack(packed, self.learner.device)
             holder, _, name = path.rpartition(".")

@@ -171,6 +171,15 @@ class MethodLearner(Learner):
         self.call("end_task")
         self.update_teachers()
 
+    def prepare_readouts(self, only: str | None = None) -> None:
+        """Before an evaluation. If it is by `only` one readout, strategies that offer only others are passed over."""
+        with self.network.in_mode(training=False):
+            for strategy in self.strategies:
+                if only is None or only in (offered := strategy.readouts()) or not offered:
+                    self.seed("prepare_readouts", strategy.name)
+                    strategy.prepare_readouts(self)
+        self.seed("evaluate")
+
     def readouts(self) -> dict[str, Readout]:
         found: dict[str, Readout] = {}
         if not any(strategy.replaces_head for strategy in self.strategies):

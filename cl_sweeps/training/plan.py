@@ -21,7 +21,7 @@ Augment = bool | Augmenter
 
 
 def batch_sizes(images: int, settings: Settings) -> np.ndarray:
-    """The size of the stream batch at each step of an epoch."""
+    """The size of each stream batch of an epoch."""
     whole, rest = divmod(images, settings.batch_size)
     if not rest or (settings.drop_last and whole):
         return np.full(whole, settings.batch_size)
@@ -60,14 +60,17 @@ class Plan:
         self.augmenters: dict[str, Augmenter] = {}
 
         sizes = batch_sizes(len(train_indices), settings)
-        self.steps = len(sizes)
         used = np.arange(sizes.max()) < sizes[:, None]
         stream = np.full(used.shape, EMPTY)
         stream[used] = self.random("shuffle").permutation(train_indices)[: sizes.sum()]
+        updates = settings.updates_per_batch
+        stream, sizes = stream.repeat(updates, axis=0), sizes.repeat(updates)
+        self.steps = len(sizes)
         self.add(f"{STREAM}.index", stream, sizes)
         self.add_views(STREAM, augment=True)
 
         offered = np.isin(stream, task.train, kind="table") & memory.follows_training
+        offered[np.arange(self.steps) % updates < updates - 1] = False  # a batch is offered after its last update
         self.timeline = Timeline(memory, np.where(offered, stream, EMPTY), self.random("memory"))
         self.add(f"{STREAM}.slot", self.timeline.write_slots, sizes)  # where each row is stored after its step
         self.add("position", np.arange(self.steps))

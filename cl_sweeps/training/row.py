@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -31,13 +32,17 @@ class Shape:
     repeated: frozenset[str]
     augmenters: tuple[tuple[str, Augmenter], ...]
 
+    @cached_property
+    def by_name(self) -> dict[str, Field]:
+        return {field.name: field for field in self.fields}
+
 
 class Row:
     """The columns of one step, by name."""
 
     def __init__(self, values: Tensor, shape: Shape) -> None:
         self.values = values
-        self.fields = {field.name: field for field in shape.fields}
+        self.fields = shape.by_name
 
     def __contains__(self, name: str) -> bool:
         return name in self.fields
@@ -45,4 +50,6 @@ class Row:
     def __getitem__(self, name: str) -> Tensor:
         field = self.fields[name]
         values = self.values[field.start] if field.scalar else self.values[field.start : field.stop]
+        if field.kind is torch.int64:
+            return values
         return values.view(torch.float64).float() if field.kind.is_floating_point else values.to(field.kind)

@@ -37,6 +37,7 @@ class TaskStart:
 
     A run that resumes inside the task has to make them again. A user's hooks may read or change any state as they do
     so, such as to copy the weights. For those, the state that they started from is kept, and goes into the checkpoint.
+    A run that resumes inside a pass also plans it again. Shipped strategies need for that all of it but the tensors.
     """
 
     def __init__(self, learner: MethodLearner) -> None:
@@ -45,14 +46,18 @@ class TaskStart:
         self.lost_before: list[str] = []
         self.attributes_after: dict[str, Any] | None = None
         self.term_digests: dict[str, bytes | None] = {}
-        if has_own_code(learner.settings) and learner.steps_per_epoch:  # a task without steps has no inside
+        own_code = has_own_code(learner.settings)
+        if learner.steps_per_epoch and (own_code or learner.settings.epochs == 1):
             content, self.lost_before = snapshot(learner)
-            state = content["state"]
-            state.update({name: value.cpu() for name, value in state.items() if isinstance(value, torch.Tensor)})
+            if own_code:
+                state = content["state"]
+                state.update({name: value.cpu() for name, value in state.items() if isinstance(value, torch.Tensor)})
+            else:
+                del content["state"]
             self.before = copy.deepcopy(content)
         learner.make_optimizers()
         self.terms = collect_terms(learner)
-        if self.before is not None:
+        if own_code and self.before is not None:
             self.attributes_after = self.loose_state.fingerprints()
             self.term_digests = {name: digest(term, self.loose_state.known) for name, term in self.terms.items()}
 

@@ -41,6 +41,7 @@ class Strategy(nn.Module, Callback):
     needs = Needs()  # set it in the constructor if it depends on an argument
     transient: tuple[str, ...] = ()  # attributes that are set anew in each epoch, and so need no saving
     training_only: tuple[str, ...] = ()  # buffers that its readouts do not use, and that a stored model leaves out
+    works_untrained: tuple[str, ...] = ()  # readouts that predict before any training, as forward transfer needs
     name = ""  # its key under `strategies`, set by the learner
     log: Callable[..., None]  # the learner's, once training begins
 
