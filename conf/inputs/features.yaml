@@ -1,4 +1,3 @@
 # @package _global_
-# The backbone reads an encoder's features. encoder= chooses this. A benchmark's own file can override it.
-benchmark:
-  epochs: 5
+# The backbone reads an encoder's features. encoder= chooses this, and with it the files of that name in other folders.
+{}

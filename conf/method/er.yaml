@@ -6,4 +6,4 @@ defaults:
 
 method:
   memory: reservoir
-  lr: {default: null, cifar10: 0.1, cifar100: 0.1, mnist: {200: 0.01, 500: 0.1}}
+  lr: {default: null, features: 0.1, cifar10: 0.1, cifar100: 0.1, mnist: {200: 0.01, 500: 0.1}}
