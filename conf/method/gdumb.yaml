@@ -22,5 +22,5 @@ strategies:
     floor: 0.01
   cutmix:
     _target_: cutmix
-    probability: 0.5
+    probability: {default: 0.5, features: 0}
     alpha: 1

@@ -57,13 +57,13 @@ class ClosedForm(Strategy):
         """Uncalibrated scores for so many of the first classes."""
         raise NotImplementedError
 
-    @torch.no_grad()
     def end_task(self, learner: Learner) -> None:
         indices = learner.random(self.name, "shuffle").permutation(learner.task.train)
-        if not len(indices):
-            return
-        (step,) = learner.steps_over(indices, batch_size=len(indices))
-        task = Examples(features_of(step), step.batch().labels)
+        if len(indices):
+            (step,) = learner.steps_over(indices, batch_size=len(indices))
+            self.learn(Examples(features_of(step), step.batch().labels))
+
+    def learn(self, task: Examples) -> None:
         self.counts += torch.bincount(task.labels, minlength=len(self.counts))
         can_be_left_out = torch.nonzero(self.counts[task.labels] > 1)[:, 0]
         sample = task[can_be_left_out[:CALIBRATION_IMAGES]]

@@ -58,15 +58,15 @@ class ClassCovariances(ClosedForm):
             whitening = self.whitening_of(scatter)
             self.whitening.store(whitening, label)
             self.whitened_means[label] = whitening @ self.means[label].float()
-            members = sample.labels == label
-            own[members] = self.left_out_distances(sample.features[members], label, whitening).float()
+            if (members := sample.labels == label).any():
+                own[members] = self.left_out_distances(sample.features[members], label, scatter).float()
         classes = int(self.counts.nonzero().max()) + 1
         scores = F.pad(self.scores(sample.features, classes), (0, len(self.counts) - classes))
         return scores.scatter(1, sample.labels[:, None], -own[:, None])
 
-    def spreads(self, diagonals: Tensor) -> Tensor:
+    def spreads(self, diagonal: Tensor) -> Tensor:
         """The square roots of S's diagonal, given Σ's."""
-        return (diagonals + self.shrinkage * diagonals.mean(dim=-1, keepdim=True)).sqrt()
+        return (diagonal + self.shrinkage * diagonal.mean()).sqrt()
 
     def whitening_of(self, scatter: Tensor) -> Tensor:
         identity = torch.eye(len(scatter), device=scatter.device)
@@ -87,19 +87,21 @@ class ClassCovariances(ClosedForm):
         factor *= self.spreads(diagonal)[:, None]
         return (factor @ factor.T).diagonal_scatter(diagonal)
 
-    def left_out_distances(self, features: Tensor, label: int, whitening: Tensor) -> Tensor:
-        """From their own class, had each been left out (Sherman-Morrison). Only v_c stays that of all its images."""
-        count, diagonal = int(self.counts[label]), self.scatter_diagonals[label]
-        stretch = count / max(count - 1, 1)
+    def left_out_distances(self, features: Tensor, label: int, scatter: Tensor) -> Tensor:
+        """From their own class, had each been left out (Sherman-Morrison). v_c loses what it would on average."""
+        count = int(self.counts[label])
+        stretch = count / (count - 1)
         deviations = F.normalize(features.double()) - self.means[label]
-        if count <= 2 or diagonal.sum() < NO_VARIANCE:
+        if count == 2 or scatter.trace() < NO_VARIANCE:
             return stretch**2 * (1 + 1 / self.shrinkage) * deviations.square().sum(dim=1)
-        spreads, whitening = self.spreads(diagonal), whitening.double()
-        spreads_without = (spreads.square() - stretch * deviations.square()).sqrt()
-        offsets = (stretch * deviations * spreads_without / spreads) @ whitening.T
-        removed = (stretch**0.5 * deviations / spreads) @ whitening.T
-        leverage = removed.square().sum(dim=1)
-        return offsets.square().sum(dim=1) + (offsets * removed).sum(dim=1).square() / (1 - leverage).clamp(min=1e-7)
+        shrunk = scatter.clone()
+        shrunk.diagonal().add_(self.shrinkage * scatter.diagonal().mean() * (count - 2) / (count - 1))
+        removed = stretch**0.5 * deviations
+        offsets = stretch * deviations * (shrunk.diagonal() - removed.square()).sqrt()
+        factor = torch.linalg.cholesky(shrunk)
+        offsets, removed = (torch.linalg.solve_triangular(factor, rows.T, upper=False) for rows in (offsets, removed))
+        leverage = removed.square().sum(dim=0)
+        return offsets.square().sum(dim=0) + (offsets * removed).sum(dim=0).square() / (1 - leverage)
 
     def scores(self, features: Tensor, classes: int) -> Tensor:
         unit = F.normalize(features)
