@@ -84,6 +84,8 @@ class MovedPixelBank(ImageBank):
         channels = self.shape[2]
         places = (table[:, :, None] * channels + np.arange(channels)).reshape(len(table), -1)
         self.places = torch.from_numpy(places).to(pixels.device)  # (domains, H * W * C)
+        by_channel = self.normaliser.shift, self.normaliser.byte_scale
+        self.shift, self.scale = (values.view(-1).expand(self.shape).contiguous() for values in by_channel)
 
     def take(self, indices: Tensor) -> Tensor:
         count = len(self.rows)
@@ -91,6 +93,11 @@ class MovedPixelBank(ImageBank):
         if self.has_black:
             rows = F.pad(rows, (0, self.shape[2]))
         return rows.gather(1, self.places.index_select(0, indices // count)).view(-1, *self.shape)
+
+    def inputs(self, taken: Tensor, views: Tensor | None) -> Tensor:
+        if views is not None and self.augmenter.view_count > 1:
+            return super().inputs(taken, views)
+        return torch.addcmul(self.shift, taken, self.scale).permute(0, 3, 1, 2)  # several times as fast as broadcasting
 
 
 class OneBatch:

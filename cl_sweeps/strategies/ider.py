@@ -152,6 +152,7 @@ class SecondPass(Strategy):
     """The second pass as a readout, f(x, σ(f(x, u))), and the idempotence gap between the two passes."""
 
     capturable = True
+    works_untrained = ("second_pass",)
 
     def readouts(self) -> dict[str, Readout]:
         return {"second_pass": self.scores}

@@ -5,7 +5,8 @@ logits, so ECE, NLL and the Brier score are only nominal. There is no such reado
 image of each class.
 
 Departure: a class that the memory happens to lack can still be predicted. While its own task lasts, its mean is that of
-the task's images. Later it keeps the mean that it had at the end of the previous task.
+the task's images, except under `eval_steps`, which shows a readout only the memory. Later it keeps the mean that it had
+at the end of the previous task.
 """
 
 import numpy as np
@@ -43,7 +44,7 @@ class ClassMeanReadout(Strategy):
         self.means.copy_(memory_means(learner, network))
         if len(lacking := np.setdiff1d(np.arange(task.seen.stop), labels[learner.memory.items])):
             self.means[lacking] = self.kept_means[lacking]
-            at_hand = task.train[np.isin(labels[task.train], lacking)]
+            at_hand = learner.at_hand[np.isin(labels[learner.at_hand], lacking)]
             fresh = class_means(learner.features(at_hand, network), learner.labels[at_hand], network.classes)
             self.means.copy_(torch.where(fresh.any(dim=1, keepdim=True), fresh, self.means))
         if learner.task_ended:

@@ -33,6 +33,7 @@ from cl_sweeps.training.strategy import Strategy, Term
 
 class SemanticMemories(Strategy):
     capturable = True
+    works_untrained = ("stable",)
     steps: Tensor
 
     def __init__(
@@ -57,7 +58,7 @@ class SemanticMemories(Strategy):
         self.register_buffer("steps", torch.tensor(0))
         settings, tasks = learner.settings, learner.scenario.tasks
         task_steps = settings.epochs * sum(len(task.train) for task in tasks) / len(tasks) / settings.batch_size
-        updates = self.rates["stable"] * self.longest_average * task_steps
+        updates = self.rates["stable"] * self.longest_average * task_steps * settings.updates_per_batch
         self.least_share = max(1 - self.decay, 1 / max(updates, 1))
 
     def plan(self, plan: Plan) -> None:

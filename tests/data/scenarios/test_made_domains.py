@@ -40,6 +40,8 @@ def test_each_index_shows_its_image_in_its_domain(tmp_path, kind, shape):
 
     mixed = np.random.default_rng(0).permutation(90)
     assert np.array_equal(bank.take(torch.from_numpy(mixed)), [shown(index) for index in mixed])
+    taken = bank.take(torch.from_numpy(mixed))
+    assert torch.equal(bank.inputs(taken, None), bank.augmenter.apply(taken, None))
     assert np.array_equal(scenario.labels[mixed], mixed % 3) and len(bank.pixels) == 30
 
 
