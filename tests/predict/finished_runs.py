@@ -16,3 +16,12 @@ def trained(folder, *settings):
     dataset = data_cache.load(job.source)
     with np.load(run.logits) as stored:
         return run, dataset.pixels[dataset.train_count :], stored["logits"]
+
+
+def check_each_image_alone(model, images):
+    """Alone, or among other images and in another place, an image gets the same scores."""
+    together = model.logits(images)
+    alone = np.concatenate([model.logits([image]) for image in images[::10]])
+    limit = 1e-4 * np.abs(together).max()
+    np.testing.assert_allclose(alone, together[::10], atol=limit)
+    np.testing.assert_allclose(model.logits(images[::-7]), together[::-7], atol=limit)

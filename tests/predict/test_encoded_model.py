@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from finished_runs import trained
+from commands import CLOSED_FORM
+from finished_runs import check_each_image_alone, trained
 from helpers import own
 from PIL import ExifTags, Image
 
@@ -64,6 +65,17 @@ def test_in_the_runs_precision_it_gives_the_runs_scores(on_features, precision, 
     assert np.allclose(cl_sweeps.load(tmp_path).logits(images), logits, atol=1e-5) == (precision == "fp32")
     with pytest.raises(SettingError, match="precision='half'"):
         cl_sweeps.load(tmp_path, precision="half")
+
+
+@pytest.mark.parametrize("method", [*CLOSED_FORM, "er", "derpp", "icarl", "icf", "ider"])
+def test_a_methods_model_has_its_scores_whatever_the_batch(on_features, method, tmp_path):
+    settings = [item for item in on_features if item.startswith(("data.", "encoder", "device", "threads"))]
+    if method == "ranpac":
+        settings.append("strategies.ranpac.size=300")
+    _, images, logits = trained(tmp_path, *settings, f"method={method}", "tasks=2", "precision=fp32")
+    model = cl_sweeps.load(tmp_path)
+    np.testing.assert_allclose(model.logits(images), logits, atol=1e-4 * np.abs(logits).max())
+    check_each_image_alone(model, images)
 
 
 def test_tensors_of_any_size_score_as_their_pictures_do(model):

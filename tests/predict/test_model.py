@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from commands import METHODS, ROOT
-from finished_runs import trained
+from finished_runs import check_each_image_alone, trained
 from helpers import same_state, train
 from sample_data import save
 
@@ -41,6 +41,7 @@ def test_the_example_goes_on_any_method_and_its_model_loads(tiny, examples, meth
     assert ({"loss/anchor", "grad_norm/anchor"} <= logged) == (method != "joint")
     monkeypatch.setattr(data_cache, "open_entry", None)
     assert np.array_equal(cl_sweeps.load(tmp_path).logits(images), logits)
+    check_each_image_alone(cl_sweeps.load(tmp_path, precision="fp32"), images)
 
 
 @pytest.mark.parametrize("readout", ["nearest_mean", "second_pass"])
@@ -52,7 +53,7 @@ def test_a_model_keeps_its_readout_and_reads_files(tiny, readout, tmp_path):
         save(file, image.repeat(3, axis=2))
     assert np.array_equal(model.logits(files), logits)
     assert model.predict(images[..., 0]) == [model.classes[output] for output in logits.argmax(axis=1)]
-    for wrong in (images / 255, images[0], images[:0]):
+    for wrong in (images / 255, images[0], images[:0], np.zeros((40, 60, 3), np.uint8)):
         with pytest.raises(SettingError, match="images"):
             model.logits(wrong)
     with pytest.raises(SettingError, match="missing or damaged"):
@@ -109,3 +110,12 @@ def test_a_model_can_be_exported_with_its_readout(tiny, tmp_path):
         cl_sweeps.load(tmp_path), (batch[:4],), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}]
     )
     torch.testing.assert_close(exported.module()(batch), torch.from_numpy(logits), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("method", ["er", "ider", "best"])
+def test_the_model_of_a_domain_stream_takes_images_as_a_domain_shows_them(tiny, method, tmp_path):
+    settings = [*tiny, f"method={method}", "benchmark=quick_domains", "precision=fp32"]
+    _, images, logits = trained(tmp_path, *settings)
+    table = helpers.make_learner(*settings).scenario.pixel_table
+    shown = np.pad(images.reshape(len(images), -1), ((0, 0), (0, 1)))[:, table[-1]].reshape(images.shape)
+    np.testing.assert_allclose(cl_sweeps.load(tmp_path).logits(shown), logits[-len(images) :], atol=1e-4)
