@@ -14,11 +14,11 @@ from avalanche.evaluation.metrics import accuracy_metrics
 from avalanche.training import DER, Replay
 from avalanche.training.plugins import EvaluationPlugin
 
-from benchmarks.baseline import Outcome, Pictures, Problem, serve
+from benchmarks.baseline import Images, Outcome, Problem, serve
 from benchmarks.plain.methods import derpp_weights
 
 
-def with_task_zero(pictures: Pictures) -> AvalancheDataset:
+def with_task_zero(pictures: Images) -> AvalancheDataset:
     """Class-incremental learning gives every image the same task label."""
     tasks = DataAttribute([0] * len(pictures), "targets_task_labels", use_in_getitem=True)
     return AvalancheDataset([pictures], data_attributes=[DataAttribute(pictures.targets, "targets"), tasks])

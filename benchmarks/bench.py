@@ -1,6 +1,7 @@
 """One sitting of the benchmark: runs the product and the baselines on workloads, each combination once."""
 
 import json
+import shutil
 import tempfile
 import time
 from collections.abc import Callable
@@ -15,6 +16,8 @@ from benchmarks.process import Usage, run_python
 from benchmarks.workloads import Workload, write_images
 from cl_sweeps.config.composer import Composer
 from cl_sweeps.config.overrides import quote_paths
+from cl_sweeps.data.cache import cache_folder
+from cl_sweeps.encoders.card import encoders_folder
 from cl_sweeps.store.job import Job
 from cl_sweeps.store.layout import Store
 from cl_sweeps.sweep.hardware import Hardware
@@ -53,9 +56,10 @@ class Timing:
 
 
 class Bench:
-    def __init__(self, folder: Path, cifar10: Path | None, size: float, overrides: list[str]) -> None:
+    def __init__(self, folder: Path, data: dict[str, Path], size: float, overrides: list[str]) -> None:
+        """`data` has the real images that were given, by their source."""
         self.folder = folder
-        self.cifar10 = cifar10
+        self.data = data
         self.size = size
         self.overrides = overrides
         self.composer = Composer()
@@ -66,9 +70,9 @@ class Bench:
         """The workload's overrides, under the user's."""
         workload = workload.plus("wandb.mode=disabled", "report=false", *self.overrides)
         if workload.train:
-            path = self.folder / f"images-{hash((workload.train, workload.test)):x}.npz"
+            path = self.folder / f"{workload.source}-{hash((workload.train, workload.test)):x}.npz"
             if not path.exists():
-                write_images(path, workload, self.cifar10)
+                write_images(path, workload, self.data.get(workload.source))
             workload = workload.plus(f"data.path={path}")
         return quote_paths(list(workload.overrides))
 
@@ -76,14 +80,20 @@ class Bench:
         expanded = self.composer.expand([*self.arguments(workload), *final])
         return JobList([self.composer.compose(overrides) for overrides in expanded], Hardware(None)).jobs
 
-    def product(self, workload: Workload) -> Timing:
-        with tempfile.TemporaryDirectory(dir=self.folder) as store:
-            usage = run_python("-m", "cl_sweeps", *self.arguments(workload), f"store={store}", "-m")
+    def product(self, workload: Workload, *, empty_cache: bool = False) -> Timing:
+        """With `empty_cache` it finds nothing decoded or encoded. Later commands do find what it has encoded."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            store, own_cache = Path(folder, "store"), Path(folder, "cache") if empty_cache else None
+            usage = run_python("-m", "cl_sweeps", *self.arguments(workload), f"store={store}", "-m", cache=own_cache)
+            if own_cache is not None:
+                shared = encoders_folder() / "features"
+                shutil.copytree(own_cache / shared.relative_to(cache_folder()), shared, dirs_exist_ok=True)
             outcomes, starts, ends = [], [], []
             for run in Store(store).runs():
                 result = run.result()
                 train, evaluation = result["times"]["train"], result["times"]["eval"]
-                outcomes.append(Outcome(result["final_accuracy"], result["steps"], train + evaluation, evaluation))
+                figures = result["final_accuracy"], result["steps"], train + evaluation, evaluation
+                outcomes.append(Outcome(*figures, method=result["method"]))
                 starts.append(run.logits.stat().st_mtime - train - evaluation)  # the first file that a run saves
                 ends.append((run.folder / "result.json").stat().st_mtime)
         return Timing(usage, max(ends) - min(starts), outcomes)

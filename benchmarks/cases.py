@@ -4,7 +4,7 @@ from collections.abc import Callable
 from fnmatch import filter as matching
 from functools import partial
 
-from benchmarks import comparisons, limits
+from benchmarks import comparisons, limits, pretrained
 from benchmarks.bench import Bench
 from benchmarks.comparisons import quick_sweep, resnet_sweep, single_run, small_sweep, sweep, with_avalanche
 from benchmarks.figures import Report
@@ -61,6 +61,10 @@ CASES: dict[str, Case] = {
     "memory": limits.peak_memory,
     **{f"{kind}-{method}": case for method in SWEEP_TARGETS for kind, case in cpu_cases(method).items()},
     **{f"{kind}-{method}": case for method in comparisons.GPU_BATCHES for kind, case in gpu_cases(method).items()},
+    "encoder-first": pretrained.first_run,
+    "encoder-sweep": pretrained.sweep,
+    "encoder-ranpac": pretrained.ranpac_fit,
+    **{f"permuted-{method}": partial(comparisons.domain_run, method=method) for method in ("er", "derpp")},
     "full-ider": partial(limits.in_full, commands=[("method=ider", "benchmark=cifar10")], minutes=5),
     "full-icf-study": partial(
         limits.in_full,

@@ -11,7 +11,7 @@ from benchmarks.baseline import Outcome, train_job
 from benchmarks.bench import Bench, Timing
 from benchmarks.figures import Figure, Report
 from benchmarks.plain import loop
-from benchmarks.workloads import Workload, shortened
+from benchmarks.workloads import Workload, permuted_mnist, shortened
 
 PLAIN = ("-m", "benchmarks.plain")
 AVALANCHE = ("-m", "benchmarks.avalanche_loop")
@@ -52,7 +52,7 @@ def side(bench: Bench, workload: Workload, timing: Timing) -> dict[str, float]:
         "images/s": timing.steps * bench.jobs(workload)[0].settings.batch_size / timing.training,
         "peak_GB": timing.usage.peak_bytes / 1e9,
     }
-    if bench.cifar10 is not None or not workload.train:
+    if workload.source in bench.data or not workload.train:
         row["accuracy"] = timing.accuracy
     return row
 
@@ -84,6 +84,19 @@ def sweep(bench: Bench, workload: Workload, target: float | None, *overrides: st
 def single_run(bench: Bench, workload: Workload) -> Report:
     first = [override.partition(",")[0] for override in workload.overrides if "," in override]
     return against(bench, workload.plus(*first), {"plain": bench.baseline(workload, *PLAIN).first_run()}, {})
+
+
+def domain_run(bench: Bench, method: str) -> Report:
+    workload = permuted_mnist(method, bench.size)
+    product, plain = bench.product(workload), bench.baseline(workload, *PLAIN)
+    return Report(
+        f"{describe(bench, workload)} The target of 10x is against Mammoth, for which the plain loop stands in.",
+        [
+            Figure("against plain, whole command", plain.usage.seconds / product.usage.seconds, "x", 10),
+            Figure("peak memory", product.usage.peak_bytes / 1e9, " GB", at_most=1),
+        ],
+        {"product": side(bench, workload, product), "plain": side(bench, workload, plain)},
+    )
 
 
 def with_avalanche(bench: Bench, workload: Workload, target: float) -> Report:

@@ -1,5 +1,6 @@
 """The product's architectures from stock torch and torchvision layers, so that its tuning cannot reach a baseline."""
 
+import math
 from typing import Any
 
 import torch
@@ -12,11 +13,15 @@ RESNET_BLOCKS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3)}
 class Classifier(nn.Module):
     """With `feedback`, IDER's second input is added between the two halves."""
 
-    def __init__(self, backbone: dict[str, Any], channels: int, classes: int, *, feedback: bool) -> None:
+    def __init__(self, backbone: dict[str, Any], shape: tuple[int, ...], classes: int, *, feedback: bool) -> None:
         super().__init__()
-        width = backbone["width"]
+        width, channels, is_mlp = backbone["width"], shape[2], backbone["_target_"] == "mlp"
         second: list[nn.Module]
-        if "depth" in backbone:
+        if is_mlp:
+            first = [nn.Flatten(), nn.Linear(math.prod(shape), width), nn.ReLU()]
+            second = [nn.Linear(width, width), nn.ReLU()]
+            middle = features = width
+        elif "depth" in backbone:
             counts = RESNET_BLOCKS[backbone["depth"]]
             stages = [stage(width << max(i - 1, 0), width << i, count) for i, count in enumerate(counts)]
             first, second = [*unit(channels, width, 1), *stages[:2]], [*stages[2:]]
@@ -26,12 +31,18 @@ class Classifier(nn.Module):
             second = [*unit(width, 2 * width, 2), *unit(2 * width, 4 * width, 2)]
             middle, features = width, 4 * width
         self.first = nn.Sequential(*first)
-        self.second = nn.Sequential(*second, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+        self.second = (
+            nn.Sequential(*second) if is_mlp else nn.Sequential(*second, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+        )
         self.head = nn.Linear(features, classes)
         self.feedback = nn.Sequential(nn.Linear(classes, middle), nn.LeakyReLU()) if feedback else None
         if backbone.get("init") == "torchvision":
             for weight in (parameter for parameter in self.parameters() if parameter.ndim == 4):
                 nn.init.kaiming_normal_(weight, mode="fan_out", nonlinearity="relu")
+        if is_mlp:
+            for layer in (layer for layer in self.modules() if isinstance(layer, nn.Linear)):
+                nn.init.xavier_uniform_(layer.weight)
+                nn.init.zeros_(layer.bias)
 
     def finish(self, hidden: Tensor, second_input: Tensor | None = None) -> Tensor:
         if self.feedback is not None:

@@ -1,5 +1,6 @@
 """Run a command, and measure its wall time and the peak memory of its process tree."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -42,10 +43,13 @@ class PeakMemory:
                 self.resident = sum(resident)
 
 
-def run_python(*arguments: str) -> Usage:
+def run_python(*arguments: str, cache: Path | None = None) -> Usage:
+    environment = os.environ | ({"CL_SWEEPS_CACHE": str(cache)} if cache else {})
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
-        process = psutil.Popen([sys.executable, *arguments], cwd=ROOT, stdout=output, stderr=subprocess.STDOUT)
+        process = psutil.Popen(
+            [sys.executable, *arguments], cwd=ROOT, env=environment, stdout=output, stderr=subprocess.STDOUT
+        )
         memory, status = PeakMemory(process), None
         try:
             while status is None:

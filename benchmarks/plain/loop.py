@@ -7,7 +7,7 @@ import torch
 from torch.optim import Optimizer
 from torch.utils.data import DataLoader
 
-from benchmarks.baseline import Outcome, Pictures, Problem
+from benchmarks.baseline import Images, Outcome, Problem
 from benchmarks.plain.methods import METHODS, Method
 
 # Workers are started anew for each pass. The papers spread that cost over 63 to 313 batches; a shorter pass would be
@@ -15,7 +15,7 @@ from benchmarks.plain.methods import METHODS, Method
 FEWEST_BATCHES_FOR_WORKERS = 40
 
 
-def useful_workers(workers: int, pictures: Pictures, batch_size: int) -> int:
+def useful_workers(workers: int, pictures: Images, batch_size: int) -> int:
     return workers if len(pictures) >= FEWEST_BATCHES_FOR_WORKERS * batch_size else 0
 
 
@@ -65,7 +65,7 @@ def train_epoch(method: Method, optimizer: Optimizer, loader: DataLoader) -> lis
 
 
 @torch.no_grad()
-def accuracy(method: Method, pictures: Pictures) -> float:
+def accuracy(method: Method, pictures: Images) -> float:
     method.network.eval()
     size, device = method.test_batch_size, method.problem.device
     correct = 0

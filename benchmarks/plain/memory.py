@@ -38,5 +38,7 @@ class Reservoir:
     def draw(self) -> list[Tensor]:
         slots = np.random.choice(len(self), min(len(self), self.problem.settings.replay_size or 0), replace=False)
         images, *rest = (column[slots] for column in self.columns)
+        if self.problem.scenario.pixel_table is not None:  # these benchmarks have no transform
+            return [images, *rest]
         augmented = torch.stack([self.problem.augment(to_pil_image(image)) for image in images.cpu()])
         return [augmented.to(images.device), *rest]

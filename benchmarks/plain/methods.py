@@ -28,6 +28,9 @@ class Method:
         self.network = problem.network().to(problem.device)
         self.memory = Reservoir(problem)
         self.stored: list[Tensor] = []  # what the last step gives the memory, besides images and labels
+        if problem.scenario.pixel_table is not None:  # Mammoth's fastest setting on a CPU, and its test batches
+            self.workers = self.test_workers = 0
+            self.test_batch_size = problem.settings.batch_size
 
     def train_indices(self, task: Task) -> np.ndarray:
         return task.train

@@ -39,7 +39,7 @@ def test_bad_input_is_named(words, named, tmp_path, capsys, monkeypatch):
 
 def test_default_sets_name_real_cases_of_their_device():
     assert all(name.startswith("gpu-") for name in select(DEFAULTS["cuda"]))
-    assert not any(name.startswith(("gpu-", "full-")) for name in select(DEFAULTS["cpu"]))
+    assert not any(name.startswith(("gpu-", "full-", "encoder-", "permuted-")) for name in select(DEFAULTS["cpu"]))
     assert select(["*"]) == list(CASES)
 
 
@@ -63,7 +63,7 @@ def test_real_images_keep_their_labels(tmp_path):
 
 def test_counted_operations_are_those_of_resnet18(tmp_path, monkeypatch):
     monkeypatch.setattr(steps, "matmul_rate", lambda device, precision: 100)
-    bench = Bench(tmp_path, None, 1, ["device=cpu"])
+    bench = Bench(tmp_path, {}, 1, ["device=cpu"])
     flops = bench.share_of_limit(shortened("er", batches=1, epochs=1), steps_per_second=1)
     forward = 2 * 555.4e6  # its multiply-adds on a 32×32 image
     assert flops == pytest.approx(3 * forward * (32 + 32), rel=0.01)

@@ -11,7 +11,8 @@ from commands import ROOT, make_job
 from helpers import learner_inside, planned_step, train
 
 from benchmarks.baseline import Problem, train_job
-from benchmarks.plain import loop
+from benchmarks.plain import frozen_loop, loop
+from benchmarks.plain.frozen_methods import METHODS as FROZEN_METHODS
 from benchmarks.plain.memory import Reservoir
 from benchmarks.plain.methods import METHODS
 from cl_sweeps.training.update import Update
@@ -98,3 +99,30 @@ def test_the_plain_loops_import_neither_lightning_nor_the_training_core():
     assert "torch" in modules
     core = ("lightning", "cl_sweeps.training", "cl_sweeps.strategies", "cl_sweeps.memory", "cl_sweeps.backbones")
     assert not [name for name in modules if name.startswith(core)]
+
+
+@pytest.mark.parametrize("name", FROZEN_METHODS)
+def test_a_plain_loop_on_an_encoder_has_the_products_accuracy(on_features, name):
+    settings = [item for item in on_features if item.startswith(("data.", "encoder", "device", "threads"))]
+    overrides = [*settings, f"method={name}", "precision=fp32"]
+    if name == "ranpac":
+        overrides.append("strategies.ranpac.size=300")
+    scores = train(*overrides).progress.scores["test"][-1][name]
+    outcome = train_job(frozen_loop.train, make_job(*overrides).plain())
+    assert outcome.encoded == 200 + 10 * (1 + 2 + 3 + 4 + 5)
+    exact = name in ("ncm", "fecam")  # the others depend on a shuffle, and on 50 test images that shows
+    assert outcome.final_accuracy == pytest.approx(np.mean(scores["accuracies"]), abs=1e-6 if exact else 10)
+
+
+@pytest.mark.parametrize("name", ["er", "derpp"])
+def test_a_plain_loop_on_domains_has_the_products_images_and_steps(tiny, name):
+    overrides = [*tiny, f"method={name}", "benchmark=permuted_mnist", "tasks=3", "precision=fp32"]
+    product, job = train(*overrides), make_job(*overrides).plain()
+    indices = product.learner.task.train[:8]
+    plain = Problem(job).pictures(indices, augment=True)
+    (step,) = product.learner.steps_over(indices)
+    torch.testing.assert_close(torch.stack([plain[i][0] for i in range(8)]), step.batch().inputs)
+    network = Problem(job).network()
+    copy_weights(product.learner.network, network)
+    torch.testing.assert_close(network(step.batch().inputs), step.forward().logits)
+    assert train_job(loop.train, job).steps == product.progress.steps
