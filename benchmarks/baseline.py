@@ -65,6 +65,7 @@ class MovedPictures(Dataset):
 
     def __init__(self, pictures: Pictures, places: np.ndarray, *, originals: bool) -> None:
         self.pictures = pictures
+        self.targets = pictures.targets
         self.places = torch.from_numpy(places)
         self.originals = originals
 
