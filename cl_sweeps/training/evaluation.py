@@ -1,7 +1,6 @@
 """Score held-out images: each once, under every readout."""
 
 import copy
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +18,7 @@ from cl_sweeps.training.step import Step, autocast
 
 Readout = Callable[[Step], Tensor]
 
-LARGE_BATCH = 1024
+LARGE_BATCH = 512
 
 
 def linear_readout(step: Step) -> Tensor:
@@ -68,26 +67,32 @@ def evaluate(
         steps = learner.steps_over(indices, batch_size=size)
     unlabelled = copy.copy(learner.bank)  # a readout must predict without the answers, as a loaded model does
     unlabelled.labels = torch.zeros_like(unlabelled.labels)
-    features, parts = [], defaultdict(list)
+    # Each batch's results are copied into place. Kept in pieces, they would fragment the heap between its activations.
+    network = learner.network
+    features = learner.lr.new_empty(len(indices) if keep_features else 0, network.features)
+    scores = {name: learner.lr.new_empty(len(indices), network.classes) for name in readouts}
+    rows = slice(0, 0)
     with modes_kept(learner), autocast(learner.device, mixed=learner.mixed, enabled=False):
         learner.eval()
         for step in steps:
             step.bank = unlabelled
+            rows = slice(rows.stop, rows.stop + len(step[f"{STREAM}.index"]))
             if keep_features:
-                features.append(step.forward().features.clone())
-            expected = len(step[f"{STREAM}.index"]), learner.network.classes
+                features[rows] = step.forward().features
             for name, readout in readouts.items():
-                scores = readout(step)
-                if not isinstance(scores, Tensor) or scores.shape != expected:
-                    found = tuple(scores.shape) if isinstance(scores, Tensor) else f"a {type(scores).__name__}"
-                    raise TrainingError(f"the {name} readout must score all classes, in shape {expected}, not {found}")
-                parts[name].append(scores.clone())  # a later readout may change the shared pass in place
-    logits = {name: torch.cat(scores).float().cpu().numpy() for name, scores in parts.items()}
+                scores[name][rows] = checked(readout(step), name, (rows.stop - rows.start, network.classes))
+    logits = {name: values.cpu().numpy() for name, values in scores.items()}
     for name, values in logits.items():
         if not np.isfinite(values).all():
             raise TrainingError(f"the {name} readout is not finite in task {learner.task.number}. Lower lr= or lambda=")
-    kept = torch.cat(features) if features else learner.lr.new_zeros(0, learner.network.features)
-    return Evaluation(indices, learner.scenario.labels[indices], kept, logits)
+    return Evaluation(indices, learner.scenario.labels[indices], features, logits)
+
+
+def checked(scores: Any, readout: str, expected: tuple[int, int]) -> Tensor:
+    if not isinstance(scores, Tensor) or scores.shape != expected:
+        found = tuple(scores.shape) if isinstance(scores, Tensor) else f"a {type(scores).__name__}"
+        raise TrainingError(f"the {readout} readout must score all classes, in shape {expected}, not {found}")
+    return scores
 
 
 def score(learner: Learner, evaluation: Evaluation, split: str) -> dict[str, dict[str, Any]]:
