@@ -66,7 +66,7 @@ def evaluate(
     with learner.reading_any_image():
         steps = learner.steps_over(indices, batch_size=size)
     unlabelled = copy.copy(learner.bank)  # a readout must predict without the answers, as a loaded model does
-    unlabelled.labels = torch.zeros_like(unlabelled.labels)
+    unlabelled.labels = learner.labels.new_zeros(1).expand_as(learner.labels)
     # Each batch's results are copied into place. Kept in pieces, they would fragment the heap between its activations.
     network = learner.network
     features = learner.lr.new_empty(len(indices) if keep_features else 0, network.features)

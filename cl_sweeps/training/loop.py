@@ -85,6 +85,7 @@ class TaskLoop(Callback):
             self.scoring.before_training()
         for task in learner.scenario.tasks[progress.task :]:
             learner.task = task
+            self.scoring.latest = {}  # only the last task's is needed
             if self.start is None:
                 learner.begin_task()
                 self.start = TaskStart(learner)
