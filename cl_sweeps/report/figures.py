@@ -117,7 +117,7 @@ class Figures:
         results = [result for condition in self.lines for result in condition.results]
         trained, tested = (shared_names(results, key) for key in ("domains", "test_domains"))
         unit = "domain" if results[0].get("domains") else "task"
-        scored = "the test domains" if has_other_test_domains(results[0]) else f"the {unit}s seen so far"
+        scored = "the held-out sets" if has_other_test_domains(results[0]) else f"the {unit}s seen so far"
         yield self.per_task(
             ("accuracy_over_tasks", f"Accuracy over {unit}s", f"The mean over {scored}.{self.uneven}"),
             (f"after {unit}", "average accuracy (%)"),

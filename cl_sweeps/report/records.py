@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from cl_sweeps.errors import SettingError
 from cl_sweeps.store.labels import BUILT_IN, data_file
 from cl_sweeps.store.layout import Run, Store
-from cl_sweeps.store.result import Rows, first_problem
+from cl_sweeps.store.result import Rows, first_problem, has_other_test_domains
 from cl_sweeps.store.summary import scored_result
 
 PROBED = ("grad_norm/", "grad_cosine/", "diagnostic/")
@@ -51,7 +51,12 @@ class Record:
             return self
         measured = {f"diagnostic/{name}" for task in self.content["diagnostics"] for name in task}
         probes = [{name: value for name, value in task.items() if name not in measured} for task in self.probes]
-        return replace(self, content=self.content | self.content["validation"] | {"validation": None}, probes=probes)
+        content = self.content | self.content["validation"] | {"validation": None}
+        if has_other_test_domains(content):  # every column then repeats the training domains' validation images
+            content["accuracy_matrix"] = [row[:1] for row in content["accuracy_matrix"]]
+            content["test_domains"] = ["training domains"]
+            content["curve"] = content["curve"] and content["curve"] | {"images": content["curve"]["images"][:1]}
+        return replace(self, content=content, probes=probes)
 
 
 def without_nulls(row: dict[str, float | None]) -> dict[str, float]:

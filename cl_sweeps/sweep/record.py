@@ -89,7 +89,7 @@ def final_arrays(loop: TaskLoop) -> dict[str, np.ndarray]:
     for split, evaluation in loop.final.items():
         found = {"logits": evaluation.logits[readout], "labels": evaluation.labels}
         found |= {f"logits_{name}": logits for name, logits in evaluation.logits.items() if name != readout}
-        if learner.scenario.domains:
+        if learner.scenario.domains and (learner.scenario.paired or split == "test"):  # else the sets share images
             found["domains"] = np.zeros(len(evaluation.labels), dtype=np.int64)
             for number, test_set in enumerate(learner.scenario.tasks[-1].test_sets):
                 found["domains"][np.searchsorted(evaluation.indices, test_set.images[split])] = number

@@ -4,6 +4,10 @@ import pytest
 
 from cl_sweeps import cli
 from cl_sweeps.report import figures
+from cl_sweeps.report.canvas import Canvas
+from cl_sweeps.report.options import Options
+from cl_sweeps.report.records import Reader
+from cl_sweeps.store.layout import Store
 
 
 @pytest.fixture
@@ -19,3 +23,10 @@ def command(tiny, tmp_path, monkeypatch, capsys):
         return status, capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """Call it with a section, for each figure's canvas and caption by name. Nothing is rendered, which saves time."""
+    monkeypatch.setattr(Canvas, "picture", lambda self, name, title, caption: (name, (self, caption)))
+    return lambda section: dict(figures.Figures(section, Options(), Reader(Store("nowhere"))).all())

@@ -437,8 +437,28 @@ def test_the_dashboard_explains_a_missing_login_and_a_refusal(logged_in, capsys)
     assert "did not save" in capsys.readouterr().err
 
 
-def test_every_panel_shows_keys_that_runs_log(headline):
-    runs = offline_runs(headline[0])
+@pytest.fixture(scope="module")
+def on_domains(on_features, tmp_path_factory):
+    """The store of a domain stream on an encoder from a file, which was evaluated during training."""
+    store = tmp_path_factory.mktemp("domains")
+    settings = ["benchmark=quick_domains", "method=er", "epochs=1", "eval_steps=5", "workers=1", "wandb.mode=offline"]
+    cl_sweeps.run(*on_features, *settings, f"store={store}")
+    return store
+
+
+def test_the_summary_has_every_score_and_nothing_has_the_encoders_path(on_domains, tmp_path_factory):
+    (run,), (result,) = offline_runs(on_domains), results(on_domains)
+    further = ("average_incremental_accuracy", "balanced_accuracy", "top5_accuracy", "forward_transfer")
+    for name in (*further, "anytime_accuracy", "min_accuracy", "stability_gap", "class_accuracies"):
+        assert run.summary[name] == result[name]
+    assert list(map(sum, run.summary["confusion_matrix"])) == result["test_counts"]
+    assert "task_il_accuracy" not in run.summary
+    files = [path for path in on_domains.glob("wandb/offline-run-*/**/*") if path.is_file()]
+    assert files and not any(os.fsencode(tmp_path_factory.getbasetemp()) in path.read_bytes() for path in files)
+
+
+def test_every_panel_shows_keys_that_runs_log(headline, on_domains):
+    runs = [*offline_runs(headline[0]), *offline_runs(on_domains)]
     history = [set(row) for run in runs for row in run.history]
     for panel in (panel for panels in dashboard.sections().values() for panel in panels):
         kind = type(panel).__name__
@@ -449,7 +469,8 @@ def test_every_panel_shows_keys_that_runs_log(headline):
             assert any(run.table(panel.table_name) for run in runs)
         else:
             for key in panel.metrics if kind == "BarPlot" else (panel.x, panel.y):
-                assert key.name in (runs[0].config if type(key).__name__ == "Config" else runs[0].summary), panel
+                held = (run.config if type(key).__name__ == "Config" else run.summary for run in runs)
+                assert any(key.name in values for values in held), panel
 
 
 def test_the_older_switch_disables_it_too(monkeypatch):
