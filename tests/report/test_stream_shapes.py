@@ -35,7 +35,7 @@ def tick_names(axis):
 
 
 def test_a_domain_stream_is_named_by_its_domains(command, tmp_path, drawn):
-    status, printed = command("benchmark=quick_domains", "method=finetune,joint", "-m")
+    status, printed = command("benchmark=quick_domains", "method=finetune,joint", "report=false", "-m")
     assert status == 0, printed
     assert "forward transfer" in printed.out and "task-IL" not in printed.out and "uneven" not in printed.out
     finetune, joint = sorted(results(tmp_path), key=lambda result: result["method"])
@@ -95,7 +95,7 @@ def test_a_continued_run_is_scored_on_its_new_data_and_says_so(tmp_path, drawn):
 
 
 def test_evaluations_during_training_are_compared_only_at_one_spacing(command, tmp_path, drawn):
-    status, printed = command("method=finetune,er", "eval_steps=1,2", "tasks=2", "-m")
+    status, printed = command("method=finetune,er", "eval_steps=1,2", "tasks=2", "report=false", "-m")
     assert status == 0 and "min-ACC" in printed.out and "stability gap" in printed.out
     assert max(map(len, printed.out[printed.out.index(" condition ") :].splitlines()[:8])) <= 120
     result = next(one for one in results(tmp_path) if (one["method"], one["settings"]["eval_steps"]) == ("er", 1))

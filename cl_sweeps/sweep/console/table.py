@@ -24,7 +24,7 @@ from cl_sweeps.store.summary import REPEATED, Summary, circumstances, readouts_d
 LABEL_WIDTH = 16  # the least room for the labels, which fold
 EDGES = 2  # of a table
 PADDING = 3  # between two columns
-READABLE_WIDTH = 120  # beyond it, the further scores get a table of their own
+READABLE_WIDTH = 90  # of the numbers. Beyond it, the further scores get a table of their own
 
 Columns = dict[str, list[str]]  # the cells under each title
 
@@ -75,11 +75,9 @@ class ClosingTable:
         return {score.title: [spread(summary, score) for summary in self.summaries] for score in scores}
 
     def tables(self, width: int) -> list[Columns]:
-        together = self.main | self.further
-        labels = max((len(summary.label) for summary in self.summaries), default=0)
-        if max(labels, LABEL_WIDTH) + width_of(together) + EDGES <= min(width, READABLE_WIDTH):
+        together, room = self.main | self.further, width - LABEL_WIDTH - EDGES
+        if width_of(together) <= min(room, READABLE_WIDTH):
             return [together]
-        room = width - LABEL_WIDTH - EDGES
         return [*fitting(self.main, room), *fitting(self.further, room)]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
