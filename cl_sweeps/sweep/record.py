@@ -19,8 +19,8 @@ from cl_sweeps.store.layout import Run
 from cl_sweeps.store.result import Headline, Online, Result, Scores, finite, keys
 from cl_sweeps.sweep import continuation
 from cl_sweeps.training.blocks import uses_graphs
-from cl_sweeps.training.checkpoint import Progress
 from cl_sweeps.training.loop import TaskLoop
+from cl_sweeps.training.progress import Progress
 
 ONLY_FINAL = ("accuracy_matrix", "task_il_matrix", "reliability", "class_accuracies")  # not kept for every task
 

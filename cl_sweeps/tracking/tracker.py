@@ -148,10 +148,8 @@ class Tracker:
 
 def checkpointed_rows(run: Run) -> list[Mapping[str, Any]]:
     """The history that a partial run will resume with."""
-    import torch
-
     from cl_sweeps.training import checkpoint
 
     if not (run.checkpoint.exists() and checkpoint.is_whole(run.checkpoint)):
         return []
-    return torch.load(run.checkpoint, map_location="cpu", weights_only=True)["progress"]["history"]
+    return checkpoint.read(run.checkpoint)["progress"]["history"]
