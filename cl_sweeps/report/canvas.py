@@ -100,11 +100,11 @@ class Canvas:
         """Names stand at the places 1, 2, ... of an axis, in place of numbers, beside the outer panels only."""
         x_names, y_names = ([shortened(name) for name in names or ()] for names in (x_names, y_names))
         margin = LEFT + room_for(y_names)
+        across = round(CHARACTERS * (WIDTH - margin) / (WIDTH - LEFT))
         columns = min(len(panels), 3) if len(panels) != 4 else 2
         rows = math.ceil(len(panels) / columns)
         titles = [
-            textwrap.fill(title, CHARACTERS // columns - 4, max_lines=MAX_TEXT_LINES, placeholder="…")
-            for title in panels
+            textwrap.fill(title, across // columns - 4, max_lines=MAX_TEXT_LINES, placeholder="…") for title in panels
         ]
         names = [textwrap.fill(name, CHARACTERS - 6, max_lines=MAX_TEXT_LINES, placeholder="…") for name, _ in legend]
         legend_columns = max(1, min(4, (CHARACTERS + 8) // (max(map(len, names), default=0) + 7)))

@@ -28,6 +28,8 @@ MAX_NAMED_CLASSES = 40  # more are sorted by their accuracy
 MAX_BOUNDARIES = 50
 REFERENCE = {"color": "#777777", "linestyle": "--", "linewidth": 0.8}
 
+Trace = list[tuple[int, float]]  # steps and accuracies
+
 
 def mean_score(condition: Condition, score: Score) -> float:
     return fmean(condition.scores(score).values())
@@ -80,6 +82,13 @@ def mean_curve(condition: Condition, key: str) -> dict[int, float]:
 def task_ends(curve: dict[str, Any]) -> list[int]:
     """The last step of each task but the last."""
     return list(dict(zip(curve["task"], curve["step"], strict=True)).values())[:-1]
+
+
+def on_earlier_tasks(condition: Condition) -> Trace:
+    """The line breaks at each change of task, and starts again from the accuracy on all the tasks so far."""
+    on_all, ends = mean_curve(condition, "accuracy"), task_ends(condition.results[0]["curve"])
+    restarts = [(step, value) for step in ends for value in (np.nan, on_all[step])]
+    return sorted([*mean_curve(condition, "earlier_accuracy").items(), *restarts], key=lambda point: point[0])
 
 
 def in_thousands(step: float, _: float) -> str:
@@ -250,11 +259,11 @@ class Figures:
         lines = {condition: {"color": pens[condition]["color"]} for condition in drawn}
         return lines, words + self.on_test + self.selection(len(drawn), len(having))
 
-    def over_steps(self, lines: dict[Condition, dict[str, str]], y: str, curves: list[dict[int, float]]) -> Canvas:
+    def over_steps(self, lines: dict[Condition, dict[str, str]], y: str, curves: list[Trace]) -> Canvas:
         canvas = Canvas("step", y, legend=[(self.label(condition), style) for condition, style in lines.items()])
         for style, curve in zip(lines.values(), curves, strict=True):
             marker = "." if len(curve) == 1 else ""
-            canvas.axes.plot(list(curve), list(curve.values()), linewidth=1, color=style["color"], marker=marker)
+            canvas.axes.plot(*np.transpose(curve), linewidth=1, color=style["color"], marker=marker)
         ends = {condition: tuple(task_ends(condition.results[0]["curve"])) for condition in lines}
         distinct = {steps: lines[condition]["color"] for condition, steps in ends.items() if steps}
         for steps, colour in distinct.items():  # in a line's own colour, where the lines' tasks end at other steps
@@ -267,15 +276,10 @@ class Figures:
         lines, words = self.during_training("earlier_accuracy")
         if not lines:
             return None
-        # A change of task starts from the accuracy on all tasks so far, which are the next one's earlier tasks.
-        curves = []
-        for condition in lines:
-            on_all, ends = mean_curve(condition, "accuracy"), task_ends(condition.results[0]["curve"])
-            points = mean_curve(condition, "earlier_accuracy") | {step: on_all[step] for step in ends}
-            curves.append(dict(sorted(points.items())))
-        canvas = self.over_steps(lines, "accuracy on earlier tasks (%)", curves)
+        canvas = self.over_steps(lines, "accuracy on earlier tasks (%)", list(map(on_earlier_tasks, lines)))
         caption = (
-            "Accuracy on the tasks before the one being learned. The gap is the dip after a change of task. "
+            "Accuracy on the tasks before the one being learned. The gap is the dip after a change of task, "
+            "where each line starts again, since one more task counts. "
             "Where a point stands for several evaluations, it is their lowest."
         )
         return canvas.picture("stability_gap", "Stability gap", caption + words)
@@ -284,7 +288,8 @@ class Figures:
         lines, words = self.during_training("accuracy")
         if not lines:
             return None
-        canvas = self.over_steps(lines, "average accuracy (%)", [mean_curve(one, "accuracy") for one in lines])
+        curves = [list(mean_curve(condition, "accuracy").items()) for condition in lines]
+        canvas = self.over_steps(lines, "average accuracy (%)", curves)
         caption = "The mean over the held-out sets that are scored so far, during training."
         return canvas.picture("anytime_accuracy", "Accuracy during training", caption + words)
 

@@ -276,7 +276,7 @@ class Tables:
 
     def stability_gap_comparisons(self) -> Table:
         pairs = self.online_pairs(STABILITY_GAP)
-        return self.compared("stability_gap_comparisons", STABILITY_GAP, "the stability gap", pairs)
+        return self.compared("stability_gap_comparisons", STABILITY_GAP, "the depth of the stability gap", pairs)
 
     def domains(self) -> Table:
         rows: list[Row] = [

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 from commands import results
 from records import save, sections_of, seeds_of, table
+from rich.console import Console
 
 import cl_sweeps
 from cl_sweeps.data.sources import QUICK
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.tables import Tables
+from cl_sweeps.sweep.console.table import closing_table
 
 QUIET = ["device=cpu", "threads=1", "workers=1", "wandb.mode=disabled", "report=false"]
 SMALL = ["benchmark=custom", "backbone=mlp", "epochs=1", "batch_size=16", "buffer=12"]
@@ -97,7 +99,6 @@ def test_a_continued_run_is_scored_on_its_new_data_and_says_so(tmp_path, drawn):
 def test_evaluations_during_training_are_compared_only_at_one_spacing(command, tmp_path, drawn):
     status, printed = command("method=finetune,er", "eval_steps=1,2", "tasks=2", "report=false", "-m")
     assert status == 0 and "min-ACC" in printed.out and "stability gap" in printed.out
-    assert max(map(len, printed.out[printed.out.index(" condition ") :].splitlines()[:8])) <= 120
     result = next(one for one in results(tmp_path) if (one["method"], one["settings"]["eval_steps"]) == ("er", 1))
     with np.load(tmp_path / "runs" / result["name"] / "curves.npz") as curves:
         assert curves["step"].tolist() == list(range(1, result["steps"] + 1))
@@ -110,7 +111,7 @@ def test_evaluations_during_training_are_compared_only_at_one_spacing(command, t
     assert [(row["condition"][-1], row["against"][-1]) for row in compared] == [("1", "1"), ("2", "2")]
     canvas, caption = drawn(*sections_of(tmp_path))["stability_gap"]
     er, line = canvas.axes.lines[2], canvas.axes.lines[-1]
-    assert min(er.get_ydata()[1:]) == result["min_accuracy"] and er.get_xdata()[0] == boundary == line.get_xdata()[0]
+    assert min(er.get_ydata()[2:]) == result["min_accuracy"] and er.get_xdata()[0] == boundary == line.get_xdata()[0]
     assert "not comparable" in caption
 
 
@@ -134,3 +135,13 @@ def test_the_figures_of_classes_stay_small(tmp_path, drawn, classes):
     side = min(classes, 100)
     assert shares.shape == (side, side) and shares[0, 0] == shares[-1, side // 2] == 100
     assert (tick_names(canvas.axes.yaxis) == names, "merges 10" in caption) == (classes == 10, classes == 1000)
+
+
+def test_further_scores_get_a_second_closing_table_only_where_one_would_be_wide(tmp_path, capsys):
+    few = {"average_incremental_accuracy": 60.0}
+    many = few | dict.fromkeys(("top5_accuracy", "anytime_accuracy", "min_accuracy", "stability_gap"), 50.0)
+    for scores, tables in ((few, 1), (many, 2)):
+        runs = save(tmp_path, [run | scores for run in seeds_of("er", [11, 33])])
+        Console(width=200).print(closing_table(dict.fromkeys(runs, "er")))
+        printed = capsys.readouterr().out
+        assert printed.count("condition") == tables and max(map(len, printed.splitlines())) <= 100

@@ -12,6 +12,7 @@ from contextlib import ExitStack, redirect_stdout
 from io import StringIO
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pytest
 import wandb
 from commands import results
@@ -441,8 +442,12 @@ def test_the_dashboard_explains_a_missing_login_and_a_refusal(logged_in, capsys)
 def on_domains(on_features, tmp_path_factory):
     """The store of a domain stream on an encoder from a file, which was evaluated during training."""
     store = tmp_path_factory.mktemp("domains")
-    settings = ["benchmark=quick_domains", "method=er", "epochs=1", "eval_steps=5", "workers=1", "wandb.mode=offline"]
-    cl_sweeps.run(*on_features, *settings, f"store={store}")
+    data, *settings = (setting for setting in on_features if setting != "wandb.mode=disabled")
+    with np.load(data.removeprefix("data.path=")) as arrays:
+        domains = {f"domain_{split}": np.arange(len(arrays[f"y_{split}"])) % 2 for split in ("train", "test")}
+        np.savez(store / "domains.npz", **arrays, **domains)
+    settings += ["benchmark=custom", "scenario=domains", "method=er", "eval_steps=5", "workers=1", "wandb.mode=offline"]
+    cl_sweeps.run(*settings, f"data.path={store / 'domains.npz'}", f"store={store}")
     return store
 
 
