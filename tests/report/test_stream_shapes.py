@@ -1,5 +1,6 @@
 """Every kind of stream gets the scores, tables and figures that have a meaning for it, and no others."""
 
+import re
 from statistics import fmean
 
 import numpy as np
@@ -108,7 +109,8 @@ def test_evaluations_during_training_are_compared_only_at_one_spacing(command, t
 
     assert len(table(tmp_path, "online")) == len(table(tmp_path, "comparisons")) == 4
     compared = table(tmp_path, "min_accuracy_comparisons")
-    assert [(row["condition"][-1], row["against"][-1]) for row in compared] == [("1", "1"), ("2", "2")]
+    spacings = [re.findall(r"eval_steps=(\d)", row["condition"] + row["against"]) for row in compared]
+    assert spacings == [["1", "1"], ["2", "2"]]
     canvas, caption = drawn(*sections_of(tmp_path))["stability_gap"]
     er, line = canvas.axes.lines[2], canvas.axes.lines[-1]
     assert min(er.get_ydata()[2:]) == result["min_accuracy"] and er.get_xdata()[0] == boundary == line.get_xdata()[0]
