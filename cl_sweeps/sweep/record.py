@@ -88,7 +88,8 @@ def final_arrays(loop: TaskLoop) -> dict[str, np.ndarray]:
     arrays: dict[str, np.ndarray] = {}
     for split, evaluation in loop.final.items():
         found = {"logits": evaluation.logits[readout], "labels": evaluation.labels}
-        found |= {f"logits_{name}": logits for name, logits in evaluation.logits.items() if name != readout}
+        if learner.settings.stream.domains is None:  # made domains multiply the images, so one readout's must do
+            found |= {f"logits_{name}": logits for name, logits in evaluation.logits.items() if name != readout}
         if learner.scenario.domains and (learner.scenario.paired or split == "test"):  # else the sets share images
             found["domains"] = np.zeros(len(evaluation.labels), dtype=np.int64)
             for number, test_set in enumerate(learner.scenario.tasks[-1].test_sets):

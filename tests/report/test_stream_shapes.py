@@ -60,6 +60,13 @@ def test_a_domain_stream_is_named_by_its_domains(command, tmp_path, drawn):
     assert second.images[0].get_array().mask.all(axis=1).tolist() == [True, True, False]
 
 
+def test_made_domains_keep_the_logits_of_one_readout(command, tmp_path):
+    command("benchmark=quick_domains", "method=ider", "tasks=2")
+    (result,) = results(tmp_path)
+    with np.load(tmp_path / "runs" / result["name"] / "logits.npz") as stored:
+        assert len(result["readouts"]) > 1 and set(stored) == {"format", "logits", "labels", "domains"}
+
+
 def test_other_test_domains_give_a_rectangle_and_no_forgetting(tmp_path, drawn):
     data = write(tmp_path / "data.npz", range(3), (["a", "b", "c"], ["$x$", "y"]))
     settings = [*SMALL, *QUIET, "scenario=domains", "method=er", "validation=0.25", "eval_steps=1"]
