@@ -153,3 +153,14 @@ def test_each_domain_is_scored_untrained_and_before_its_task(short, monkeypatch)
 )
 def test_transfer_is_left_out_where_it_has_no_meaning(short, settings):
     assert transfer.of_untrained(make_learner(*short, *settings.split())) == {}
+
+
+def test_a_nearest_mean_has_no_class_that_the_memory_still_lacks(tiny):
+    curve = train(*tiny, "method=icarl", "tasks=2", "eval_steps=3").progress.curves["test"]
+    *during, last = [point["accuracies"][1] for point in curve if point["task"] == 2]
+    assert set(during) == {0} and last > 0
+
+
+def test_a_head_on_features_is_evaluated_between_steps(on_features):
+    watched, plain = (train(*on_features, "method=er", "tasks=2", f"eval_steps={every}") for every in (2, 0))
+    assert len(watched.progress.curves["test"]) == 14 and same_state(watched.learner, plain.learner)
