@@ -35,6 +35,7 @@ def parser() -> argparse.ArgumentParser:
     parser.add_argument("--mnist", type=Path, help="the same for the permuted-* cases")
     parser.add_argument("--size", type=float, default=1, help="a factor on the length of the shortened runs")
     parser.add_argument("--cache", type=Path, help="a cache that has features for encoder-ranpac; otherwise a new one")
+    parser.add_argument("--ranpac-size", type=int, help="a projection narrower than the paper's, for quicker solves")
     parser.add_argument("--json", type=Path, help="save the results here, after each case")
     return parser
 
@@ -83,7 +84,8 @@ def main(argv: list[str]) -> int:
         raise SettingError(f"--json {arguments.json} is not valid: give a file in a folder that exists.")
     with tempfile.TemporaryDirectory(prefix="cl_sweeps_bench_") as folder:
         os.environ["CL_SWEEPS_CACHE"] = str((arguments.cache or Path(folder, "cache")).expanduser().resolve())
-        return 0 if run(Bench(Path(folder), data, arguments.size, overrides), patterns, arguments.json) else 1
+        bench = Bench(Path(folder), data, arguments.size, overrides, arguments.ranpac_size)
+        return 0 if run(bench, patterns, arguments.json) else 1
 
 
 if __name__ == "__main__":

@@ -56,11 +56,14 @@ class Timing:
 
 
 class Bench:
-    def __init__(self, folder: Path, data: dict[str, Path], size: float, overrides: list[str]) -> None:
+    def __init__(
+        self, folder: Path, data: dict[str, Path], size: float, overrides: list[str], ranpac_size: int | None = None
+    ) -> None:
         """`data` has the real images that were given, by their source."""
         self.folder = folder
         self.data = data
         self.size = size
+        self.ranpac_size = ranpac_size
         self.overrides = overrides
         self.composer = Composer()
         self.baseline: Callable[..., Timing] = cache(self.run_baseline)

@@ -30,7 +30,10 @@ SEEDS = 5
 def sample(bench: Bench, method: str) -> Workload:
     train, test = max(2, round(SAMPLE_TRAIN * bench.size)), max(1, round(SAMPLE_TEST * bench.size))
     overrides = f"method={method}", "benchmark=cifar100", f"encoder={ENCODER}", "seed=0"
-    return Workload(overrides, (train,) * 100, test, "cifar100")
+    workload = Workload(overrides, (train,) * 100, test, "cifar100")
+    if bench.ranpac_size is not None and "ranpac" in method:
+        return workload.plus(f"strategies.ranpac.size={bench.ranpac_size}")
+    return workload
 
 
 @cache
@@ -68,7 +71,8 @@ def agreement(bench: Bench, name: str, product: float, plain: float) -> Figure:
 def about(bench: Bench, workload: Workload, note: str) -> str:
     if bench.size < 1:
         note += " Start-up and solves do not shrink with --size, so the ratio differs from that at size 1."
-    return f"{describe(bench, workload)} {note}"
+    in_use = workload.plus(f"encoder={bench.jobs(workload)[0].settings.encoder}")
+    return f"{describe(bench, in_use)} {note}"
 
 
 def first_run(bench: Bench) -> Report:

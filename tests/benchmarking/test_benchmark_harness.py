@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from benchmarks import steps
+from benchmarks import pretrained, steps
 from benchmarks.__main__ import main
 from benchmarks.baseline import Outcome
 from benchmarks.bench import Bench, Timing
@@ -92,3 +92,20 @@ def test_peak_memory_includes_child_processes():
 def test_a_failed_command_shows_its_output():
     with pytest.raises(CommandFailed, match="exited with 1:\nthe cause"):
         run_python("-c", "raise SystemExit('the cause')")
+
+
+def test_the_plain_sweep_counts_the_encoder_for_every_run_and_start_up_once(tmp_path, monkeypatch):
+    def baseline(workload, *program):
+        if program[-1] == "features.npy":
+            return Timing(Usage(5, 1), 2, [Outcome(70, seconds=2)])
+        return Timing(Usage(104, 1), 101, [Outcome(70, seconds=101, encoder_seconds=100)])
+
+    bench = Bench(tmp_path, {}, 1, [], ranpac_size=300)
+    runs = [Outcome(60 if method == "slda" else 70, method=method) for method in pretrained.METHODS]
+    bench.baseline, bench.product = baseline, lambda workload, empty_cache: Timing(Usage(10, 1), 5, runs)
+    monkeypatch.setattr(pretrained, "features_at_hand", lambda bench: "features.npy")
+    monkeypatch.setattr(pretrained, "about", lambda bench, workload, note: " ".join(workload.overrides))
+    report = pretrained.sweep(bench)
+    assert report.figures[0].value == (3 + 25 * (100 + 2)) / 10
+    assert [figure.name for figure in report.figures if "MISSED" in str(figure)] == ["difference in accuracy, slda"]
+    assert "strategies.ranpac.size=300" in report.about
