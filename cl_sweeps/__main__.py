@@ -7,4 +7,6 @@ from cl_sweeps.sweep.launch import process
 
 if __name__ == "__main__":
     process.claim()
-    sys.exit(main(sys.argv[1:]))
+    status = main(sys.argv[1:])
+    process.skip_destructors()
+    sys.exit(status)

@@ -24,7 +24,7 @@ def values_of(job: Composed) -> dict[str, object]:
 def changes_nothing(job: Composed, override: str) -> bool:
     """Whether it gives a preset a new value, and the run is still as it would be without."""
     name = key_of(override)
-    if not name.startswith(tuple(f"{section}." for section in (*LAYERS, "addon", "study"))):
+    if name in job.follows_seed or not name.startswith(tuple(f"{section}." for section in (*LAYERS, "addon", "study"))):
         return False
     try:
         without = job.composer.compose(

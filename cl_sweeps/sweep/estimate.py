@@ -22,6 +22,7 @@ def seconds(job: Job) -> float:
         learner = build(job, device, rehearsal=True)
         scenario, total, step = learner.scenario, 0.0, 0.0
         tasks = scenario.tasks[scenario.earlier :]
+        scored = sum(float(len(task.held_out(split))) for task in tasks for split in scenario.held_out)
         for task in tasks:
             learner.task = task
             if task.number <= scenario.earlier + 2:  # later tasks take the same steps as the second
@@ -29,7 +30,10 @@ def seconds(job: Job) -> float:
                 steps = learner.steps_per_epoch / len(task.train)
                 step = step_seconds(learner, job)
             total += step * steps * len(task.train) * job.settings.epochs
-        scored = sum(len(task.held_out(split)) for task in tasks for split in scenario.held_out)
+            if every := job.settings.eval_steps:
+                sets = [images for test_set in task.test_sets for images in test_set.images.values()]
+                evaluations = steps * len(task.train) * job.settings.epochs / every
+                scored += evaluations * sum(len(images[: job.settings.eval_images]) for images in sets)
         sample = scenario.held_out["test"][:SAMPLE]
         with learner.reading_any_image():
             learner.features(sample).cpu()

@@ -2,9 +2,11 @@
 
 import ctypes
 import gc
+import logging
 import os
 import platform
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -26,6 +28,14 @@ def claim() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_MAX, 0)
         libc.mallopt(M_TRIM_THRESHOLD, 2**30)
+
+
+def skip_destructors() -> None:
+    """End the process once Python has shut down. Unloading torch's libraries takes up to a second, and 115 MB."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.fflush(None)
+        libc.on_exit(libc["_exit"], None)  # the last to be registered runs first, and is given the status
 
 
 def serve(parent: int) -> None:
@@ -55,3 +65,19 @@ def quick_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def triton_only_for_gpus() -> Iterator[None]:
+    """torch imports Triton wherever it is installed. That takes 70 MB, for nothing if the machine has no GPU."""
+    import torch
+
+    if not _claimed or "triton" in sys.modules or torch.cuda.device_count():
+        yield
+        return
+    logging.getLogger("torch.utils.flop_counter").setLevel(logging.ERROR)  # it would say that Triton is missing
+    sys.modules["triton"] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules["triton"]
