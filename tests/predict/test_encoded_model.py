@@ -67,7 +67,7 @@ def test_in_the_runs_precision_it_gives_the_runs_scores(on_features, precision, 
         cl_sweeps.load(tmp_path, precision="half")
 
 
-@pytest.mark.parametrize("method", [*CLOSED_FORM, "er", "derpp", "icarl", "icf", "ider"])
+@pytest.mark.parametrize("method", [*CLOSED_FORM, "er", "derpp", "icarl", "icf", "ider", "best"])
 def test_a_methods_model_has_its_scores_whatever_the_batch(on_features, method, tmp_path):
     settings = [item for item in on_features if item.startswith(("data.", "encoder", "device", "threads"))]
     if method == "ranpac":

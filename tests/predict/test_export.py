@@ -102,7 +102,7 @@ def shallow_encoder(tmp_path_factory):
     return [f"encoder='{path}'", "encoder_architecture=test_resnet", "encoder_size=28", "preprocess=ranpac"]
 
 
-@pytest.mark.parametrize("recipe", ["ranpac strategies.ranpac.size=300", "fecam", "slda"])
+@pytest.mark.parametrize("recipe", ["ranpac strategies.ranpac.size=300", "fecam", "slda", "best"])
 def test_each_kind_of_readout_on_features(tiny, shallow_encoder, recipe, tmp_path):
     _, images, _ = trained(tmp_path, tiny[0], *QUIET, *shallow_encoder, *f"method={recipe}".split(), "tasks=2")
     check_export(tmp_path, images)
