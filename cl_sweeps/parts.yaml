@@ -12,6 +12,7 @@ strategy:
   ranpac: {path: strategies.frozen.ridge.RanPac, revision: 1}
   ridge: {path: strategies.frozen.ridge.Ridge, revision: 1}
   slda: {path: strategies.frozen.slda.LinearDiscriminant, revision: 1}
+  subspaces: {path: strategies.frozen.subspaces.ClassSubspaces, revision: 1}
   icf: {path: strategies.icf.CentroidRepulsion, revision: 1}
   idempotence: {path: strategies.ider.Idempotence, revision: 1}
   idempotent_distillation: {path: strategies.ider.IdempotentDistillation, revision: 1}

@@ -15,7 +15,7 @@ from cl_sweeps.sweep.jobs import JobList
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "cl_sweeps"]
-CLOSED_FORM = ["fecam", "ncm", "ranpac", "ridge", "slda"]  # they need an encoder
+CLOSED_FORM = ["fecam", "ncm", "ranpac", "ridge", "slda"]  # they need an encoder, with which `best` is one of them
 METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml") if path.stem not in CLOSED_FORM)  # on pixels
 ADDONS = sorted(path.stem for path in (CONF / "addon").glob("*.yaml") if path.stem != "none")
 RECIPES = [f"method={method}" for method in METHODS] + [f"method=er addon={addon}" for addon in ADDONS]

@@ -9,13 +9,14 @@ defaults:
 method:
   lambda:
     default: 0.1
+    features: 0.3
     mnist: {200: 0.2, 500: 1}
     mnist_domains: 1
     rotated_mnist: {200: 1, 500: 0.5}
     cifar10: {200: 0.1, 500: 0.2}
     gcil: 0.2
   memory: reservoir
-  lr: {default: null, mnist: 0.03, mnist_domains: {200: 0.1, 500: 0.2}, cifar10: 0.03, cifar100: 0.03, gcil: 0.1}
+  lr: {default: null, features: 0.1, mnist: 0.03, mnist_domains: {200: 0.1, 500: 0.2}, cifar10: 0.03, cifar100: 0.03, gcil: 0.1}
   replay_size: {default: null, mnist: {200: 128, 500: 10}}
 strategies:
   replay:

@@ -8,7 +8,7 @@ defaults:
 method:
   lambda: 1
   memory: herding
-  lr: {default: 0.1, quick: 0.3, cifar10_icf: null, cifar100: 0.3}
+  lr: {default: 0.1, features: 1, quick: 0.3, cifar10_icf: null, cifar100: 0.3}
   optimizer:
     weight_decay: {default: null, cifar10: 1.0e-5, cifar100: 1.0e-5}
   readout: {default: {0: linear, 1: nearest_mean}} # by buffer

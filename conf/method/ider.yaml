@@ -6,9 +6,9 @@ defaults:
   - _self_
 
 method:
-  lambda: {default: 0.05, cifar100: 0.5}
+  lambda: {default: 0.05, features: 0.05, cifar100: 0.5}
   memory: balanced
-  lr: {default: null, cifar10: 0.03, cifar100: 0.03}
+  lr: {default: null, features: 0.1, cifar10: 0.03, cifar100: 0.03}
   epochs: {default: null, small: null, gcil: 50}
   optimizer:
     milestones: {default: null, gcil: [0.7, 0.9]}

@@ -6,4 +6,5 @@ defaults:
 
 method:
   memory: per_class
+  lr: {default: null, features: 0.1}
   traits: [no_draws]

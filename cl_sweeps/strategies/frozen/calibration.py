@@ -2,13 +2,17 @@
 
 A closed-form classifier does not know which task a class came from. So the current task's images, each scored among
 all classes as if it had been left out, stand for the images of every class. For each factor of a fixed grid, their
-cross-entropy is added to that of earlier tasks, which fades as the classifier grows. The least total wins.
+loss is added to that of earlier tasks, which fades as the classifier grows. The least total wins.
+
+The loss is the Brier score with a little cross-entropy. Cross-entropy alone lets a few odd images lower the confidence
+in all the others, and the Brier score alone hardly minds certainty where errors are few.
 """
 
 import torch
 from torch import Tensor, nn
 
 EXPONENTS = torch.arange(-24, 24.5, 0.5)  # of the factors, to base 2
+CROSS_ENTROPY_WEIGHT = 0.1
 FADING = 3  # earlier losses are multiplied by this power of the earlier images' share
 
 
@@ -23,7 +27,7 @@ class Calibration(nn.Module):
 
     def update(self, scores: Tensor, labels: Tensor, images: int, total: int) -> None:
         """`scores` are left-out ones for a sample of the task's `images`. `total` counts those of all tasks so far."""
-        self.losses.mul_((1 - images / total) ** FADING).add_(images * cross_entropies(scores, labels))
+        self.losses.mul_((1 - images / total) ** FADING).add_(images * losses_by_factor(scores, labels))
         self.factor.fill_(2 ** least(self.losses.cpu()))
 
     def guess(self, scores: Tensor) -> None:
@@ -32,17 +36,19 @@ class Calibration(nn.Module):
             self.factor.copy_(1 / spread)
 
 
-def cross_entropies(scores: Tensor, labels: Tensor) -> Tensor:
-    """At each factor. As in Platt's scaling, one image in n + 2 counts as wrong, or no error would mean certainty."""
+def losses_by_factor(scores: Tensor, labels: Tensor) -> Tensor:
+    """As in Platt's scaling, one image in n + 2 counts as wrong, or no error would mean certainty."""
     scores = (scores - scores.amax(dim=1, keepdim=True)).float()
     doubt = 1 / (len(scores) + 2)
-    own = scores.gather(1, labels[:, None])[:, 0]
-    others = (scores.sum(dim=1) - own) / (scores.shape[1] - 1)
-    target = ((1 - doubt) * own + doubt * others).double().mean()
+    targets = torch.full_like(scores, doubt / (scores.shape[1] - 1)).scatter_(1, labels[:, None], 1 - doubt)
+    target_scores = (targets * scores).sum(dim=1)
     losses = []
     for factor in (2**EXPONENTS).tolist():
-        shares = (factor * scores).clamp_(min=-50).exp_()  # smaller numbers add nothing, and are slow
-        losses.append(shares.sum(dim=1).double().log().mean() - factor * target)
+        shares = (factor * scores).clamp_(min=-40).exp_()  # smaller numbers add nothing, and are slow
+        totals = shares.sum(dim=1)
+        brier = (shares / totals[:, None] - targets).square_().sum(dim=1)
+        cross_entropy = totals.log() - factor * target_scores
+        losses.append((brier + CROSS_ENTROPY_WEIGHT * cross_entropy).double().mean())
     return torch.stack(losses)
 
 

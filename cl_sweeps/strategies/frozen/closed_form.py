@@ -46,10 +46,10 @@ class ClosedForm(Strategy):
         """Make the buffers."""
         raise NotImplementedError
 
-    def fit(self, task: Examples, sample: Examples) -> Tensor:
+    def fit(self, task: Examples, sample: Tensor) -> Tensor:
         """Add a task's images, which come shuffled and are in `counts` already.
 
-        Returns the scores that each image of `sample` would get if it alone had been left out.
+        Returns the scores that each of the rows in `sample` would get if it had been left out.
         """
         raise NotImplementedError
 
@@ -65,15 +65,14 @@ class ClosedForm(Strategy):
 
     def learn(self, task: Examples) -> None:
         self.counts += torch.bincount(task.labels, minlength=len(self.counts))
-        can_be_left_out = torch.nonzero(self.counts[task.labels] > 1)[:, 0]
-        sample = task[can_be_left_out[:CALIBRATION_IMAGES]]
+        sample = torch.nonzero(self.counts[task.labels] > 1)[:CALIBRATION_IMAGES, 0]  # those that can be left out
         scores = self.fit(task, sample)
         seen = self.counts > 0
         if seen.sum() < 2:
             return
         if len(sample):
-            positions = seen.cumsum(0) - 1
-            self.calibration.update(scores[:, seen], positions[sample.labels], len(task), int(self.counts.sum()))
+            columns = (seen.cumsum(0) - 1)[task.labels[sample]]
+            self.calibration.update(scores[:, seen], columns, len(task), int(self.counts.sum()))
         else:
             self.calibration.guess(self.scores(task.features[:CALIBRATION_IMAGES], len(seen))[:, seen])
 

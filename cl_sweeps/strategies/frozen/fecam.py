@@ -48,8 +48,9 @@ class ClassCovariances(ClosedForm):
             self.register_buffer(name, torch.zeros(classes, width, dtype=torch.float64))
         self.register_buffer("whitened_means", torch.zeros(classes, width))
 
-    def fit(self, task: Examples, sample: Examples) -> Tensor:
-        own = sample.features.new_zeros(len(sample))
+    def fit(self, task: Examples, sample: Tensor) -> Tensor:
+        left_out = task[sample]
+        own = left_out.features.new_zeros(len(left_out))
         for label in task.labels.unique().tolist():
             rows = F.normalize(task.features[task.labels == label].double())
             deviations = merge_class(self.means[label], rows, int(self.counts[label]))
@@ -58,11 +59,11 @@ class ClassCovariances(ClosedForm):
             whitening = self.whitening_of(scatter)
             self.whitening.store(whitening, label)
             self.whitened_means[label] = whitening @ self.means[label].float()
-            if (members := sample.labels == label).any():
-                own[members] = self.left_out_distances(sample.features[members], label, scatter).float()
+            if (members := left_out.labels == label).any():
+                own[members] = self.left_out_distances(left_out.features[members], label, scatter).float()
         classes = int(self.counts.nonzero().max()) + 1
-        scores = F.pad(self.scores(sample.features, classes), (0, len(self.counts) - classes))
-        return scores.scatter(1, sample.labels[:, None], -own[:, None])
+        scores = F.pad(self.scores(left_out.features, classes), (0, len(self.counts) - classes))
+        return scores.scatter(1, left_out.labels[:, None], -own[:, None])
 
     def spreads(self, diagonal: Tensor) -> Tensor:
         """The square roots of S's diagonal, given Σ's."""

@@ -18,12 +18,13 @@ class CosineToMeans(ClosedForm):
         self.register_buffer("means", torch.zeros(classes, width, dtype=torch.float64))
         self.register_buffer("directions", torch.zeros(classes, width))
 
-    def fit(self, task: Examples, sample: Examples) -> Tensor:
+    def fit(self, task: Examples, sample: Tensor) -> Tensor:
+        left_out = task[sample]
         merge_classes(self.means, task.features.double(), task.labels, self.counts)
         self.directions.copy_(F.normalize(self.means))
-        others = self.counts[sample.labels, None] * self.means[sample.labels] - sample.features
-        own = (F.normalize(sample.features) * F.normalize(others)).sum(dim=1, keepdim=True)
-        return self.scores(sample.features, len(self.means)).scatter(1, sample.labels[:, None], own.float())
+        others = self.counts[left_out.labels, None] * self.means[left_out.labels] - left_out.features
+        own = (F.normalize(left_out.features) * F.normalize(others)).sum(dim=1, keepdim=True)
+        return self.scores(left_out.features, len(self.means)).scatter(1, left_out.labels[:, None], own.float())
 
     def scores(self, features: Tensor, classes: int) -> Tensor:
         return F.normalize(features) @ self.directions[:classes].T

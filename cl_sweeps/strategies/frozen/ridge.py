@@ -49,7 +49,7 @@ class Ridge(ClosedForm):
         """h for each image."""
         return features
 
-    def fit(self, task: Examples, sample: Examples) -> Tensor:
+    def fit(self, task: Examples, sample: Tensor) -> Tensor:
         for start in reversed(range(0, len(task), SEARCH_IMAGES)):
             part = task[start : start + SEARCH_IMAGES]
             rows, targets = self.rows_and_targets(part)
@@ -65,7 +65,7 @@ class Ridge(ClosedForm):
             raise TrainingError(f"{self.readout} cannot be solved in {self.precision} for these features. Use slda")
         weights = factor.solve_transposed_(factor.solve_(self.class_sums.clone()))
         self.weights.copy_(weights)
-        rows, targets = self.rows_and_targets(sample)
+        rows, targets = self.rows_and_targets(task[sample])
         leverage = factor.solve_(rows.clone()).square().sum(dim=1, keepdim=True)
         return targets - (targets - rows @ weights.T) / (1 - leverage).clamp(min=torch.finfo(self.precision).eps)
 

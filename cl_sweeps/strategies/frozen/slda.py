@@ -38,7 +38,8 @@ class LinearDiscriminant(ClosedForm):
         self.register_buffer("biases", torch.zeros(classes))
         self.training_only = ("means", *self.scatter.names("scatter"))
 
-    def fit(self, task: Examples, sample: Examples) -> Tensor:
+    def fit(self, task: Examples, sample: Tensor) -> Tensor:
+        left_out = task[sample]
         self.scatter.add_products(merge_classes(self.means, task.features.double(), task.labels, self.counts))
         self.centre.copy_(self.means[self.counts > 0].mean(dim=0))
         trace = self.scatter.trace() or float(self.means.square().sum()) or 1.0  # no class may have two images yet
@@ -49,8 +50,8 @@ class LinearDiscriminant(ClosedForm):
         means = factor.solve_(self.means - self.centre)
         self.biases.copy_(-gain / 2 * means.square().sum(dim=1))
         self.weights.copy_(gain * factor.solve_transposed_(means.clone()))
-        images = factor.solve_(sample.features.double() - self.centre)
-        return -gain / 2 * left_out_distances(images, sample.labels, means, self.counts)
+        images = factor.solve_(left_out.features.double() - self.centre)
+        return -gain / 2 * left_out_distances(images, left_out.labels, means, self.counts)
 
     def scores(self, features: Tensor, classes: int) -> Tensor:
         return (features - self.centre) @ self.weights[:classes].T + self.biases[:classes]

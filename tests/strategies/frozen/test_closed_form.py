@@ -17,7 +17,7 @@ def recipe(method):
     return [f"method={method}", *(["strategies.ranpac.size=300"] if method == "ranpac" else [])]
 
 
-@pytest.mark.parametrize("method", CLOSED_FORM)
+@pytest.mark.parametrize("method", [*CLOSED_FORM, "best"])
 def test_it_learns_without_steps_and_resumes_exactly(on_features, method, tmp_path):
     settings, path, left = [*on_features, *recipe(method)], tmp_path / "checkpoint.pt", tmp_path / "left.pt"
 
