@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import torch
@@ -36,6 +37,12 @@ class EncodedClassifier(nn.Module):
         speed_up(self.encoder, device, mixed=mixed)
         self.classifier = classifier
         self.mixed = mixed
+
+    def train(self, mode: bool = True) -> Self:
+        """The encoder is frozen, so its BatchNorm layers keep their statistics whatever the mode."""
+        super().train(mode)
+        self.encoder.eval()
+        return self
 
     def forward(self, images: Tensor) -> Tensor:
         features = self.in_bfloat16(images) if self.mixed else self.encoder(images)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cl_sweeps.backbones.network import Network
+from cl_sweeps.backbones.network import Network, modes_kept
 from cl_sweeps.data.augment import Normaliser
 from cl_sweeps.data.bank import OneBatch
 from cl_sweeps.data.scenarios.scenario import Task
@@ -110,7 +110,9 @@ class Model(nn.Module):
     def logits(self, images: Pictures) -> np.ndarray:
         """Scores for image files, Pillow images or an array (N, height, width[, channels]), read as the run's were."""
         device, scores = self.device, []
-        with own_generators(), torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        gpus = [device] if device.type == "cuda" else []
+        with modes_kept(self), own_generators(), torch.random.fork_rng(devices=gpus):
+            self.eval()
             seed_generators(self.seed, device)
             for pixels in self.batches(images):
                 batch = torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2)

@@ -62,6 +62,8 @@ class JobList:
             settings, origin, idle = parent.inherited(job)
         source = make_source(job).model_copy(update={"network_size": network_size(settings)})
         dataset = self.dataset(source)
+        if parent is not None and dataset.digest == parent.result["data"]:
+            raise SettingError("data.path is the data that the run of start_from has just learned. Give new images.")
         stream, idle_on_data = settled_stream(settings.stream, dataset, self.composer)
         if isinstance(order := job.config.class_order, list):
             stream = stream.model_copy(update={"class_order": class_numbers(order, dataset.classes)})

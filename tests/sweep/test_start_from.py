@@ -146,3 +146,16 @@ def test_what_cannot_be_continued_is_refused(tmp_path, folders, first_run):
     shutil.copytree(folders / "more/train/bag", tmp_path / "respelt/Bag")
     with pytest.raises(SettingError, match=r"'Bag'.*'bag'"):
         go_on(first_run, tmp_path / "respelt")
+
+
+@pytest.mark.parametrize("tested", [["bag"], ["bag", "trouser"]])
+def test_a_test_folder_without_the_new_classes_is_refused(tmp_path, first_run, tested):
+    write(tmp_path, ["boot"], test=[])
+    write(tmp_path, tested, train=[])
+    with pytest.raises(SettingError, match="Each class in train/ needs some in test/"):
+        make_job(f"start_from={first_run['folder']}", f"data.path={tmp_path}")
+
+
+def test_the_same_data_is_not_learned_twice(folders, first_run):
+    with pytest.raises(SettingError, match="Give new images"):
+        go_on(go_on(first_run, folders / "more", "epochs=1"), folders / "more")

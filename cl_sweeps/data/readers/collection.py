@@ -20,6 +20,8 @@ from cl_sweeps.data.readers.tree import Tree
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Source
 
+TEST_ALL = "Each class in train/ needs some in test/, beside any of the earlier classes"
+
 
 def read_collection(whole: Tree, source: Source) -> Images:
     notes: list[str] = []
@@ -39,7 +41,11 @@ def read_collection(whole: Tree, source: Source) -> Images:
     if source.labels is None:
         refuse_held_out_in_training(splits, listed)
     labelled = {image: labels[image] for image in images if image in labels}
-    parts = divided(tree.root, labelled, splits | listed, fewest_classes=1 if source.continues else 2)
+    parts = divided(tree.root, labelled, splits | listed, continues=source.continues)
+    if source.continues and len(parts) == 1 and "test" in map(in_paths.get, set(images) - parts[0].keys()):
+        raise SettingError(
+            f"data.path={tree.root} has a test folder, but none of the new classes is in it. {TEST_ALL}."
+        )
     if len(parts) == 1 and not listed and source.labels is None:
         refuse_unread_splits(tree)
 
@@ -50,7 +56,7 @@ def read_collection(whole: Tree, source: Source) -> Images:
     return replace(decode_labelled(parts, source, domains), notes=notes)
 
 
-def divided(root: Path, labels: Labels, splits: Splits, *, fewest_classes: int) -> list[Labels]:
+def divided(root: Path, labels: Labels, splits: Splits, *, continues: bool) -> list[Labels]:
     """The training images, then the test and validation images if there are any."""
     markers = no_class(labels.values())
     parts: dict[str, Labels] = {"train": {}, "test": {}, "val": {}}
@@ -58,7 +64,10 @@ def divided(root: Path, labels: Labels, splits: Splits, *, fewest_classes: int) 
         if label not in markers:
             parts[splits.get(image, "train")][image] = label
     train, *others = parts.values()
-    if len(classes := set(train.values())) < fewest_classes:
+    classes = set(train.values())
+    if continues and not classes:
+        raise SettingError(f"data.path={root} has no class folders with images. Even one class needs its own folder.")
+    if len(classes) < 2 and not continues:
         found = f"one class, {classes.pop()!r}" if classes else "no class folders with images, or labels, to train on"
         raise SettingError(f"data.path={root} has {found}, and at least two are needed. {LAYOUT}.")
     spelling = {name.casefold(): name for name in sorted(classes)}  # test/cat is train/Cat
@@ -68,6 +77,8 @@ def divided(root: Path, labels: Labels, splits: Splits, *, fewest_classes: int) 
         if part
     ]
     if held_out and classes.isdisjoint(held_out[0].values()):
+        if continues:
+            raise SettingError(f"data.path={root} has no test images of {some(train.values())}. {TEST_ALL}.")
         raise SettingError(
             f"data.path={root} has the classes {some(train.values())} for training, and {some(held_out[0].values())} "
             "for testing. Both need the same classes: name them alike, or join the splits if they are few-shot ones."
