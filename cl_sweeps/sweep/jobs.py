@@ -13,6 +13,7 @@ from cl_sweeps.data.cache import load
 from cl_sweeps.data.images import Dataset
 from cl_sweeps.encoders.card import Card
 from cl_sweeps.encoders.choice import choose
+from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Settings, Source, Stream, validated
 from cl_sweeps.store.code import CodeReader
 from cl_sweeps.store.job import DataSummary, Job, pretrained_digest
