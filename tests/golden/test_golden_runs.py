@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from commands import RECIPES
+from commands import CLOSED_FORM, RECIPES
 from helpers import Recorder, learner_inside, train
 
 from cl_sweeps.training.update import Update
@@ -35,7 +35,17 @@ def settings_of(tiny, recipe):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_losses_across_a_task_boundary(tiny, recipe):
-    loop = train(*settings_of(tiny, recipe))
+    check_losses(recipe, settings_of(tiny, recipe))
+
+
+@pytest.mark.parametrize("method", [*CLOSED_FORM, "best", "er", "ider"])
+def test_losses_on_features(on_features, method):
+    smaller = ["strategies.ranpac.size=300"] if method == "ranpac" else []
+    check_losses(f"method={method} on features", [*settings_of(on_features, f"method={method}"), *smaller])
+
+
+def check_losses(recipe, settings):
+    loop = train(*settings)
     measured = {
         f"task {row['task']}, step {row['step']}, {name}": round(value, 6)
         for row in loop.progress.history

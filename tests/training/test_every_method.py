@@ -14,10 +14,25 @@ from helpers import (
     train,
 )
 
+from cl_sweeps.errors import SettingError
 from cl_sweeps.training import checkpoint
 from cl_sweeps.training.blocks import capturable
 
 EAGER = {"method=gem", "method=npcl"}
+NEED_IMAGES = {"method=scr", "method=xder"}
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_on_features_it_runs_or_says_why_not(on_features, recipe):
+    settings = [*on_features, *recipe.split(), "tasks=2", "epochs=1", "backbone.width=16"]
+    if recipe in NEED_IMAGES:
+        with pytest.raises(SettingError, match=r"leaves it only features: .*distorted"):
+            make_learner(*settings)
+    else:
+        loop = train(*settings)
+        scores = loop.progress.scores["test"][-1][loop.learner.settings.readout]
+        assert sum(scores["test_counts"]) == 50
+        assert loop.progress.steps or recipe == "method=best"
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
