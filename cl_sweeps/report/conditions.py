@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from cl_sweeps.config.origin import Origin
 from cl_sweeps.errors import SettingError
 from cl_sweeps.report.records import Record
+from cl_sweeps.settings import UNUSED
 from cl_sweeps.store.job import digest
 from cl_sweeps.store.labels import assignment, describe, method_name, show
 from cl_sweeps.store.result import ACCURACY, VALIDATION, Score, accuracy_by_class
@@ -86,6 +87,8 @@ class Condition:
 
     def value(self, key: str) -> str:
         """A setting as text, with a number for a replay size that follows the batch size."""
+        if key not in self.shown:
+            return show(UNUSED[key])
         return self.shown["batch_size" if (key, self.shown[key]) == ("replay_size", "batch_size") else key]
 
     def scores(self, score: Score) -> dict[int, float]:
@@ -96,10 +99,14 @@ class Condition:
     def repeats(self, values: Iterable[float]) -> bool:
         return is_repeated(list(values), self.results)
 
-    @property
-    def evaluation(self) -> tuple[int, int | None]:
-        """Scores from evaluations during training can be compared only where this is equal."""
-        return self.settings.get("eval_steps", 0), self.settings.get("eval_images")
+    def domain_names(self, result: dict[str, Any]) -> list[str]:
+        """Those of one seed's test domains. Where the seeds drew different domains, they go by their places."""
+        names = result["test_domains"]
+        return names if self.seeds_share_domains else [f"domain {place}" for place in range(1, len(names) + 1)]
+
+    @cached_property
+    def seeds_share_domains(self) -> bool:
+        return len({frozenset(result["test_domains"]) for result in self.results}) == 1
 
     def values(self, *path: str) -> dict[int, Any]:
         """By seed, what each result holds under a path of keys, where it has it."""

@@ -1,8 +1,7 @@
 """The figures of one section. Their number and size do not grow with the store."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, combinations, zip_longest
 from statistics import fmean
 from typing import Any
 
@@ -12,13 +11,15 @@ from matplotlib.axes import Axes
 from cl_sweeps import metrics
 from cl_sweeps.report.axes import first_task, row_tasks, shared_names
 from cl_sweeps.report.canvas import COLOURS, Canvas, Picture, pen, styled
+from cl_sweeps.report.comparable import OTHER_IMAGES, all_on_same_images, obstacle, scored_domains
 from cl_sweeps.report.conditions import Condition, deciding_score, group_by, shared_label
 from cl_sweeps.report.heatmaps import accuracy_matrices, confusion_matrices
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.pairs import against_base_methods
 from cl_sweeps.report.records import Reader, Record
 from cl_sweeps.report.sections import Section
-from cl_sweeps.store.result import VALIDATION, Score, has_other_test_domains, is_continued, is_uneven
+from cl_sweeps.report.traces import mean_line, seeds_share_steps, task_changes
+from cl_sweeps.store.result import ANYTIME, VALIDATION, Score, has_other_test_domains, is_continued, is_uneven
 from cl_sweeps.store.summary import readouts_differ
 
 MAX_LINES = len(COLOURS)
@@ -27,8 +28,6 @@ MAX_TRACE_POINTS = 400
 MAX_NAMED_CLASSES = 40  # more are sorted by their accuracy
 MAX_BOUNDARIES = 50
 REFERENCE = {"color": "#777777", "linestyle": "--", "linewidth": 0.8}
-
-Trace = list[tuple[int, float]]  # steps and accuracies
 
 
 def mean_score(condition: Condition, score: Score) -> float:
@@ -69,28 +68,6 @@ def probed(record: Record, name: str) -> dict[int, float]:
     return {task: means[name] for task, means in enumerate(record.probes, first_task(record.content)) if name in means}
 
 
-def mean_curve(condition: Condition, key: str) -> dict[int, float]:
-    """By step, the mean over the seeds that were evaluated there."""
-    found = defaultdict(list)
-    for curve in condition.values("curve").values():
-        for step, value in zip(curve["step"], curve[key] or (), strict=False):
-            if value is not None:
-                found[step].append(value)
-    return {step: fmean(found[step]) for step in sorted(found)}
-
-
-def task_ends(curve: dict[str, Any]) -> list[int]:
-    """The last step of each task but the last."""
-    return list(dict(zip(curve["task"], curve["step"], strict=True)).values())[:-1]
-
-
-def on_earlier_tasks(condition: Condition) -> Trace:
-    """The line breaks at each change of task, and starts again from the accuracy on all the tasks so far."""
-    on_all, ends = mean_curve(condition, "accuracy"), task_ends(condition.results[0]["curve"])
-    restarts = [(step, value) for step in ends for value in (np.nan, on_all[step])]
-    return sorted([*mean_curve(condition, "earlier_accuracy").items(), *restarts], key=lambda point: point[0])
-
-
 def in_thousands(step: float, _: float) -> str:
     return f"{step / 1000:g}k" if step >= 1000 else f"{step:g}"
 
@@ -106,6 +83,9 @@ class Figures:
         self.on_test = " On the test images." if validated else ""
         if any(map(is_continued, section.results)):
             self.on_test += " A continued run is scored on its new data only."
+        self.same_images = all_on_same_images(section.finished, section.split)
+        self.other_images = "" if self.same_images else f" {OTHER_IMAGES}"
+        self.on_test += self.other_images
         self.bars = f"Mean ± {options.deviation} over seeds."
         if len({frozenset(record.seed for record in condition.done) for condition in section.finished}) > 1:
             self.bars += " Not all conditions have the same seeds: see the results table."
@@ -124,22 +104,21 @@ class Figures:
         yield self.against("lambda", "λ")
         yield self.against("buffer", "buffer")
         results = [result for condition in self.lines for result in condition.results]
-        trained, tested = (shared_names(results, key) for key in ("domains", "test_domains"))
         unit = "domain" if results[0].get("domains") else "task"
-        scored = "the held-out sets" if has_other_test_domains(results[0]) else f"the {unit}s seen so far"
+        scored = "the held-out sets" if any(map(has_other_test_domains, results)) else f"the {unit}s seen so far"
         yield self.per_task(
             ("accuracy_over_tasks", f"Accuracy over {unit}s", f"The mean over {scored}.{self.uneven}"),
             (f"after {unit}", "average accuracy (%)"),
             over_tasks,
-            trained,
+            shared_names(results, "domains"),
         )
-        yield self.per_task(
+        per_test_set = self.per_domain if unit == "domain" else self.per_task
+        yield per_test_set(
             ("accuracy_per_task", f"Final accuracy per {unit}", f"Each {unit}'s accuracy after the last task."),
             (unit, "final accuracy (%)"),
             accuracy_per_task,
-            tested,
         )
-        yield self.per_task(
+        yield per_test_set(
             (
                 "forgetting_per_task",
                 f"Forgetting per {unit}",
@@ -147,7 +126,6 @@ class Figures:
             ),
             (unit, "forgetting (points)"),
             forgetting_per_task,
-            tested and tested[:-1],
         )
         yield self.per_task(
             ("recency_bias", "Recency bias", "The predicted probability that each task's classes get at the end."),
@@ -179,10 +157,12 @@ class Figures:
         return f" Showing {shown} of {total}; choose others with --only. These were picked by their {basis}."
 
     def label(self, *conditions: Condition) -> str:
-        """The words that they share, with their readout where the section has several."""
+        """The words that they share, with their readout and their test domains where the section has several."""
         label = shared_label(list(conditions))
         if self.name_readouts and "readout" not in conditions[0].keys:
-            return f"{label} readout={conditions[0].settings['readout']}"
+            label += f" readout={conditions[0].settings['readout']}"
+        if not self.same_images and (domains := scored_domains(conditions[0])):
+            label += f" (scored on {domains})"
         return label
 
     def legend(self, conditions: Sequence[Condition]) -> list[tuple[str, dict[str, str]]]:
@@ -221,6 +201,22 @@ class Figures:
         name, title, caption = words
         return canvas.picture(name, title, f"{caption}{self.on_test} {self.bars}{self.some_lines}")
 
+    def per_domain(
+        self, words: tuple[str, str, str], labels: tuple[str, str], values: Callable[[Record], dict[int, float]]
+    ) -> Picture | None:
+        """Each test domain has a place of its own on the axis, wherever it comes in a run."""
+        named = {
+            record.run.name: dict(zip(condition.domain_names(record.content), values(record).values(), strict=False))
+            for condition in self.lines
+            for record in condition.done
+        }
+        names = list(dict.fromkeys(chain.from_iterable(named.values())))
+
+        def by_place(record: Record) -> dict[int, float]:
+            return {names.index(name) + 1: value for name, value in named[record.run.name].items()}
+
+        return self.per_task(words, labels, by_place, names)
+
     def against(self, key: str, symbol: str) -> Picture | None:
         every = self.section.families(key)
         if not (families := sorted(every, key=lambda family: -max(map(merit, family)))[:MAX_LINES]):
@@ -246,52 +242,51 @@ class Figures:
         canvas.axes.set_xticks(ticks, [f"{level:g}" for level in ticks])
         canvas.axes.minorticks_off()
         caption = f"Final {split} accuracy. {self.bars}{self.uneven}{self.selection(len(families), len(every))}"
+        caption += self.other_images
         return canvas.picture(f"accuracy_against_{key}", f"Accuracy against {symbol}", caption)
 
-    def during_training(self, key: str) -> tuple[dict[Condition, dict[str, str]], str]:
-        """The conditions to draw of those that have this curve, each with its line, and words for the caption."""
+    def during_training(self, key: str, words: tuple[str, str, str], y: str) -> Picture | None:
         having = [one for one in self.section.finished if one.values("curve", key)]
-        drawn = most_telling(having, MAX_LINES)
+        if not (drawn := most_telling(having, MAX_LINES)):
+            return None
         pens = self.pens if set(drawn) <= set(self.pens) else {one: pen(index) for index, one in enumerate(drawn)}
-        words = " The mean over seeds. Dotted lines mark the changes of task."
-        if len({condition.evaluation for condition in drawn}) > 1:
-            words += " These differ in eval_steps or eval_images, so their dips are not comparable."
-        lines = {condition: {"color": pens[condition]["color"]} for condition in drawn}
-        return lines, words + self.on_test + self.selection(len(drawn), len(having))
-
-    def over_steps(self, lines: dict[Condition, dict[str, str]], y: str, curves: list[Trace]) -> Canvas:
-        canvas = Canvas("step", y, legend=[(self.label(condition), style) for condition, style in lines.items()])
-        for style, curve in zip(lines.values(), curves, strict=True):
-            marker = "." if len(curve) == 1 else ""
-            canvas.axes.plot(*np.transpose(curve), linewidth=1, color=style["color"], marker=marker)
-        ends = {condition: tuple(task_ends(condition.results[0]["curve"])) for condition in lines}
-        distinct = {steps: lines[condition]["color"] for condition, steps in ends.items() if steps}
-        for steps, colour in distinct.items():  # in a line's own colour, where the lines' tasks end at other steps
-            for step in steps if len(steps) <= MAX_BOUNDARIES else ():
-                canvas.axes.axvline(step, color=colour if len(distinct) > 1 else "#777777", ls=":", linewidth=0.8)
+        colours = {condition: pens[condition]["color"] for condition in drawn}
+        by_task = not all(map(seeds_share_steps, drawn))
+        legend = [(self.label(condition), {"color": colour}) for condition, colour in colours.items()]
+        canvas = Canvas("tasks learned" if by_task else "step", y, legend=legend)
+        for condition, colour in colours.items():
+            line = mean_line(condition, key, by_task=by_task)
+            canvas.axes.plot(*line, linewidth=1, color=colour, marker="." if len(line.x) == 1 else "")
+        changes = {places: colours[one] for one in drawn if (places := task_changes(one, by_task=by_task))}
+        for places, colour in changes.items():  # in a line's own colour, where the lines' tasks end elsewhere
+            for place in places if len(places) <= MAX_BOUNDARIES else ():
+                canvas.axes.axvline(place, color=colour if len(changes) > 1 else "#777777", ls=":", linewidth=0.8)
         canvas.axes.xaxis.set_major_formatter(in_thousands)
-        return canvas
+
+        name, title, caption = words
+        caption += " The mean over seeds. Dotted lines mark the changes of task."
+        if by_task:
+            caption += (
+                " The seeds' tasks end at different steps, so each task is drawn one unit wide, "
+                "and each seed is interpolated between its evaluations."
+            )
+        if found := {obstacle(*pair, ANYTIME, self.section.split) for pair in combinations(drawn, 2)} - {""}:
+            caption += f" Lines that differ in these are not comparable: {', '.join(sorted(found))}."
+        return canvas.picture(name, title, caption + self.on_test + self.selection(len(drawn), len(having)))
 
     def stability_gap(self) -> Picture | None:
-        lines, words = self.during_training("earlier_accuracy")
-        if not lines:
-            return None
-        canvas = self.over_steps(lines, "accuracy on earlier tasks (%)", list(map(on_earlier_tasks, lines)))
         caption = (
             "Accuracy on the tasks before the one being learned. The gap is the dip after a change of task, "
             "where each line starts again, since one more task counts. "
             "Where a point stands for several evaluations, it is their lowest."
         )
-        return canvas.picture("stability_gap", "Stability gap", caption + words)
+        words = "stability_gap", "Stability gap", caption
+        return self.during_training("earlier_accuracy", words, "accuracy on earlier tasks (%)")
 
     def anytime_accuracy(self) -> Picture | None:
-        lines, words = self.during_training("accuracy")
-        if not lines:
-            return None
-        curves = [list(mean_curve(condition, "accuracy").items()) for condition in lines]
-        canvas = self.over_steps(lines, "average accuracy (%)", curves)
         caption = "The mean over the held-out sets that are scored so far, during training."
-        return canvas.picture("anytime_accuracy", "Accuracy during training", caption + words)
+        words = "anytime_accuracy", "Accuracy during training", caption
+        return self.during_training("accuracy", words, "average accuracy (%)")
 
     def per_class(self) -> Picture | None:
         if not (drawn := [condition for condition in self.lines if condition.class_means]):

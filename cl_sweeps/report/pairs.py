@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from cl_sweeps.report.comparable import same_images
 from cl_sweeps.report.conditions import BASELINES, CURRENT, Condition, group_by, level_order
 from cl_sweeps.report.sections import Section
 from cl_sweeps.store.labels import EFFORT
 
 BASES = {"icf": "replay", "icf_only": "finetune", "ider": "er"}  # what each paper measures its method against
-TRAINING = (*EFFORT, "lr", "replay_size", "memory", "optimizer.")
+TRAINING = (*EFFORT, "lr", "replay_size", "updates_per_batch", "memory", "optimizer.")
 OF_A_PRESET = (*TRAINING, "readout", "strategies.")  # what each method may set for itself
 LEEWAYS = ((), EFFORT, (*EFFORT, "lr"))  # the departures that may differ, if no reference has them equal
 OPTIONAL = ("buffer", "memory", "replay_size")  # null where a method has no use for them
+UNLISTED = ("domain_order", "updates_per_batch")  # every run has these, but lists them only if they are set
 
 Pair = tuple[Condition, Condition]  # a condition and its reference
 
@@ -26,13 +28,15 @@ def base_methods(condition: Condition, methods: list[str]) -> list[str]:
 
 def differing(one: Condition, other: Condition, keys: Iterable[str]) -> list[str]:
     """Those of the settings that both have, with different values."""
-    values = {key: (one.value(key), other.value(key)) for key in keys if key in one.shown and key in other.shown}
+    shared = [key for key in keys if key in UNLISTED or (key in one.shown and key in other.shown)]
+    values = {key: (one.value(key), other.value(key)) for key in shared}
     return [key for key, both in values.items() if both[0] != both[1] and not (key in OPTIONAL and "null" in both)]
 
 
 def unlabelled_differences(one: Condition, other: Condition) -> str:
     """How their training differs beyond what both labels say, as in "memory: balanced against reservoir"."""
-    keys = [key for key in one.shown if key.startswith(TRAINING) and not (key in one.keys and key in other.keys)]
+    training = [key for key in one.shown | other.shown if key.startswith(TRAINING)]
+    keys = [key for key in training if not (key in one.keys and key in other.keys)]
     return "; ".join(f"{key}: {one.value(key)} against {other.value(key)}" for key in differing(one, other, keys))
 
 
@@ -112,10 +116,13 @@ def default_pairs(section: Section) -> list[Pair]:
     pairs = against_base_methods(section)
     based = {condition for condition, _ in pairs}
     for key in dict.fromkeys(key for keys in section.factors.values() for key in keys):
-        for reference, *others in section.families(key):
+        for family in section.families(key):
             # The base method stands for lambda=0, which is a better reference than the smallest lambda.
-            stands_in = key == "lambda" and reference.settings["lambda"] != 0
-            pairs += [(other, reference) for other in others if not (stands_in and other in based)]
+            stands_in = key == "lambda" and family[0].settings["lambda"] != 0
+            for place, condition in enumerate(family[1:], start=1):
+                if not (stands_in and condition in based):
+                    alike = (earlier for earlier in family[:place] if same_images(condition, earlier, section.split))
+                    pairs.append((condition, next(alike, family[0])))
     return pairs
 
 

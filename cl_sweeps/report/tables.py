@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from statistics import fmean, median
 
 from cl_sweeps.report import statistics
+from cl_sweeps.report.comparable import OTHER_IMAGES, all_on_same_images, obstacle, scored_domains
 from cl_sweeps.report.conditions import Condition, deciding_score, group_by, shared_label
 from cl_sweeps.report.formats import Link, Numbers, Row, Table, number, spread, written
 from cl_sweeps.report.options import Options
-from cl_sweeps.report.pairs import Pair, baseline_pairs, default_pairs, unlabelled_differences
+from cl_sweeps.report.pairs import baseline_pairs, default_pairs, unlabelled_differences
 from cl_sweeps.report.records import Record
 from cl_sweeps.report.sections import Section
 from cl_sweeps.store.labels import assignment
@@ -38,6 +39,7 @@ NLL = Score("NLL", ("nll",))
 MAX_LISTED_SEEDS = 6
 WEAKEST_CLASSES = 5
 ON_TEST = "test (exploratory)"
+COMPARED = (VALIDATION, ACCURACY, BALANCED, INCREMENTAL, ECE, ANYTIME, MIN_ACCURACY, STABILITY_GAP)
 
 
 def link(condition: Condition) -> Link:
@@ -68,13 +70,11 @@ def missing_seeds(condition: Condition, seeds: Iterable[int] = ()) -> str:
 
 
 def by_domain(condition: Condition) -> dict[str, list[float]]:
-    """Each test domain's final accuracies. Where the seeds drew different domains, they go by their places."""
-    alike = len({frozenset(result["test_domains"]) for result in condition.results}) == 1
+    """Each test domain's final accuracies."""
     found = defaultdict(list)
     for result in condition.results:
-        named = zip(result["test_domains"], result["accuracy_matrix"][-1], strict=True)
-        for place, (name, accuracy) in enumerate(named, start=1):
-            found[name if alike else f"domain {place}"].append(accuracy)
+        for name, accuracy in zip(condition.domain_names(result), result["accuracy_matrix"][-1], strict=True):
+            found[name].append(accuracy)
     return found
 
 
@@ -110,6 +110,7 @@ class Tables:
         "stability_gap_comparisons",
         "domains",
         "classes",
+        "not_comparable",
         "not_compared",
         "best_lambda",
         "readouts",
@@ -127,6 +128,16 @@ class Tables:
         self.main_scores = main_scores(section.results)
         self.accuracies = accuracies(section.results)
         self.name_readouts = readouts_differ(section.results)
+        self.same_images = all_on_same_images(section.finished, section.split)
+        self.obstacles = {  # for each score, the pairs that have it
+            score: {
+                (one, other): obstacle(one, other, score, section.split)
+                for one, other in self.pairs
+                if one.scores(score) and other.scores(score)
+            }
+            for score in COMPARED
+            if score in self.scores
+        }
         self.over_seeds = f"mean ± {options.deviation} over seeds"
         self.probes = {condition: list(map(probe_means, condition.done)) for condition in section.finished}
 
@@ -150,7 +161,8 @@ class Tables:
     def notes(self, scores: Iterable[Score]) -> list[str]:
         """For the caption of a table of these scores."""
         repeated = any(one.repeats(one.scores(score).values()) for score in scores for one in self.section.finished)
-        return [scope(self.section.results), REPEATED if repeated else ""]
+        images = "" if self.same_images else OTHER_IMAGES
+        return [scope(self.section.results), images, REPEATED if repeated else ""]
 
     def readout(self, condition: Condition) -> str | None:
         """For a column that is filled only where the rows differ in it."""
@@ -168,6 +180,7 @@ class Tables:
                 "condition": link(condition),
                 "n": len(condition.done),
                 **self.cells(condition, scores),
+                "scored on": scored_domains(condition) if condition.done and not self.same_images else None,
                 "readout": self.readout(condition),
                 "seconds": self.spread(condition.values("times", "train").values()),
                 "ms a step": self.spread(step_milliseconds(one) for one in condition.done if one.content["steps"]),
@@ -183,7 +196,8 @@ class Tables:
         )
         return self.table("results", "Results", rows, caption, explanation(scores), *self.notes(scores))
 
-    def compared(self, name: str, score: Score, words: str, pairs: list[Pair]) -> Table:
+    def compared(self, name: str, score: Score, words: str) -> Table:
+        pairs = [pair for pair, found in self.obstacles.get(score, {}).items() if not found]
         found = statistics.compare([(one.scores(score), other.scores(score)) for one, other in pairs])
         repeating = {side for pair in pairs for side in pair if side.repeats(side.scores(score).values())}
         for pair, difference in zip(pairs, found, strict=True):
@@ -221,27 +235,22 @@ class Tables:
             caption += " In a row with an add-on, lambda is the add-on's weight, and the method keeps its own."
         return self.table(name, f"Paired comparisons of {words}", rows, caption)
 
-    def pairs_with(self, score: Score) -> list[Pair]:
-        """Those in which both sides have a score that not every report shows."""
-        shown = self.pairs if score in self.scores else []
-        return [(one, other) for one, other in shown if one.scores(score) and other.scores(score)]
-
     def validation_comparisons(self) -> Table:
-        return self.compared("validation_comparisons", VALIDATION, "validation accuracy", self.pairs_with(VALIDATION))
+        return self.compared("validation_comparisons", VALIDATION, "validation accuracy")
 
     def comparisons(self) -> Table:
         words = "test accuracy" if VALIDATION in self.scores else "accuracy"
-        return self.compared("comparisons", ACCURACY, words, self.pairs)
+        return self.compared("comparisons", ACCURACY, words)
 
     def balanced_comparisons(self) -> Table:
-        return self.compared("balanced_comparisons", BALANCED, "balanced accuracy", self.pairs_with(BALANCED))
+        return self.compared("balanced_comparisons", BALANCED, "balanced accuracy")
 
     def incremental_comparisons(self) -> Table:
         words = "average incremental accuracy"
-        return self.compared("incremental_comparisons", INCREMENTAL, words, self.pairs_with(INCREMENTAL))
+        return self.compared("incremental_comparisons", INCREMENTAL, words)
 
     def ece_comparisons(self) -> Table:
-        return self.compared("ece_comparisons", ECE, "ECE", self.pairs)
+        return self.compared("ece_comparisons", ECE, "ECE")
 
     def online(self) -> Table:
         rows: list[Row] = [
@@ -263,20 +272,18 @@ class Tables:
         )
         if len({(row["eval_steps"], row["images scored"]) for row in rows}) > 1:
             caption += " Rows that differ in eval_steps or images are not comparable: more evaluations find lower lows."
+        if any("split into tasks" in self.obstacles.get(score, {}).values() for score in ONLINE):
+            caption += " Rows that differ in their split into tasks are not comparable."
         return self.table("online", "Evaluation during training", rows, caption, *self.notes(ONLINE))
 
-    def online_pairs(self, score: Score) -> list[Pair]:
-        return [(one, other) for one, other in self.pairs_with(score) if one.evaluation == other.evaluation]
-
     def anytime_comparisons(self) -> Table:
-        return self.compared("anytime_comparisons", ANYTIME, "anytime accuracy", self.online_pairs(ANYTIME))
+        return self.compared("anytime_comparisons", ANYTIME, "anytime accuracy")
 
     def min_accuracy_comparisons(self) -> Table:
-        return self.compared("min_accuracy_comparisons", MIN_ACCURACY, "min-ACC", self.online_pairs(MIN_ACCURACY))
+        return self.compared("min_accuracy_comparisons", MIN_ACCURACY, "min-ACC")
 
     def stability_gap_comparisons(self) -> Table:
-        pairs = self.online_pairs(STABILITY_GAP)
-        return self.compared("stability_gap_comparisons", STABILITY_GAP, "the depth of the stability gap", pairs)
+        return self.compared("stability_gap_comparisons", STABILITY_GAP, "the depth of the stability gap")
 
     def domains(self) -> Table:
         rows: list[Row] = [
@@ -313,6 +320,19 @@ class Tables:
             f"“Balanced” is the mean over the classes: {self.over_seeds}."
         )
         return self.table("classes", "Classes", rows, caption, *self.notes([BALANCED]))
+
+    def not_comparable(self) -> Table:
+        left_out = defaultdict(list)
+        for score, obstacles in self.obstacles.items():
+            for pair, found in obstacles.items():
+                if found:
+                    left_out[(*pair, found)].append(score.title)
+        rows: list[Row] = [
+            {"condition": link(one), "against": link(other), "differ in": found, "not compared in": ", ".join(titles)}
+            for (one, other, found), titles in left_out.items()
+        ]
+        caption = "These scores do not measure the same thing on both sides, so the pairs get no gap and no test."
+        return self.table("not_comparable", "Not comparable", rows, caption)
 
     def not_compared(self) -> Table:
         finished, baseline = self.section.finished, self.options.baseline
