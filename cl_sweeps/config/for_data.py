@@ -93,10 +93,9 @@ def settled_domains(stream: Stream, images: Images, job: Composed) -> tuple[Stre
 
 
 def listed_domains(order: Sequence[int | str], domains: list[str]) -> list[str]:
-    """A listed domain order as names. Numbers are positions, unless they all are names and not all the positions."""
+    """A listed domain order as names. Numbers are positions, unless some domain's name is a number."""
     names = [plain_name(str(item)) for item in order]
-    positions = set(range(len(domains)))
-    if set(order) == positions or (set(order) <= positions and not set(names) <= set(domains)):
+    if set(order) <= set(range(len(domains))) and not any(name.isdigit() for name in domains):
         names = [domains[int(item)] for item in order]
     if unknown := [name for name in names if name not in domains]:
         raise SettingError(

@@ -153,7 +153,7 @@ def general_notes(images: Images) -> list[str]:
     if not images.test_count and images.domains is None:
         notes.append("The data has no labelled test split, so data.test_share of each class is held out.")
     if images.validation_count:
-        notes.append(f"Its {images.validation_count:,} validation images are unused unless validation= is set.")
+        notes.append(f"Its {images.validation_count:,} validation images are scored when validation= is set.")
     return notes
 
 

@@ -34,7 +34,7 @@ def test_given_validation_images_are_the_validation_set(tmp_path, validation):
 def test_given_validation_images_change_nothing_until_they_are_asked_for(tmp_path):
     data, without = medmnist(tmp_path / "a.npz"), medmnist(tmp_path / "b.npz", ["train", "test"])
     assert (data.digest, split(data, 0)) == (without.digest, split(without, 0))
-    assert "4 validation images are unused unless validation=" in data.notes[-1]
+    assert "4 validation images are scored when validation=" in data.notes[-1]
     other = medmnist(tmp_path / "c.npz", y=np.array([*Y[:11], 7]))
     assert (other.digest, other.validation_count) == (data.digest, 3)
     assert len({data.validation_digest, other.validation_digest, without.validation_digest}) == 3

@@ -8,7 +8,7 @@ import numpy as np
 
 from cl_sweeps.data.depth import Depth, ranges_of, settle, to_bytes
 from cl_sweeps.data.images import Images, check_memory, natural_order, plain_name
-from cl_sweeps.data.readers.names import no_class
+from cl_sweeps.data.readers.names import no_class, usual_spellings
 
 FEWER = "Save fewer or smaller images, as uint8"
 
@@ -43,7 +43,11 @@ def from_arrays(
     train_count = len(splits[0].labels)
     images = Images(pixels, numbers, train_count, classes, validation_count=validation_count, notes=notes, depth=depth)
     if columns := [split.domains for split in splits if split.domains is not None]:
-        domains, domain_names = number_classes(np.concatenate(columns), domain_names, "domains")
+        domains = np.concatenate(columns)
+        if domains.dtype.kind == "U":
+            usual = usual_spellings(domains.tolist())
+            domains = np.array([usual[name] for name in domains.tolist()])
+        domains, domain_names = number_classes(domains, domain_names, "domains")
         if len(set(domain_names)) < len(domain_names):
             raise ValueError("two of its domains have one name. Give each its own")
         return replace(images, domains=domains, domain_names=domain_names)

@@ -13,7 +13,7 @@ from cl_sweeps.data.readers.domains import labels_splits_and_domains
 from cl_sweeps.data.readers.folders import LAYOUT, splits_in_paths
 from cl_sweeps.data.readers.label_files import find_tables, unread_splits
 from cl_sweeps.data.readers.merge import given_splits
-from cl_sweeps.data.readers.names import no_class, some
+from cl_sweeps.data.readers.names import fold, no_class, some
 from cl_sweeps.data.readers.readings import Labels, Splits, labels_and_splits
 from cl_sweeps.data.readers.tables import Table
 from cl_sweeps.data.readers.tree import Tree
@@ -38,6 +38,8 @@ def read_collection(whole: Tree, source: Source) -> Images:
         labels, splits, domains = labels_splits_and_domains(tree, images, tables, source, in_paths | listed, notes)
     else:
         labels, splits = labels_and_splits(tree, images, tables, source, in_paths | listed, notes)
+        if with_domains := [table.name for table in tables if "domain" in map(fold, table.columns)]:
+            notes.append(f"{some(with_domains)} has a column of domains. scenario=domains would learn them in turn.")
     if source.labels is None:
         refuse_held_out_in_training(splits, listed)
     labelled = {image: labels[image] for image in images if image in labels}

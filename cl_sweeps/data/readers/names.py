@@ -5,7 +5,11 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import takewhile
 
-SPLITS = {"train": "train|training", "test": "test|testing|holdout|heldout", "val": "val|valid|validation|eval|dev"}
+SPLITS = {
+    "train": "train|training",
+    "test": "test|testing|holdout|heldout",
+    "val": "val|valid|validation|crossval|eval|dev",
+}
 TRAIN_OR_VAL = "trainval"
 SPLIT_WORD = {
     split: re.compile(f"({words})(set|data|list|labels?|images?)?")
@@ -34,6 +38,13 @@ def exact_split(name: str) -> str | None:
 def fold(name: str) -> str:
     """One spelling of a column's name: `Class Name` is class_name."""
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+def usual_spellings(names: Iterable[str]) -> dict[str, str]:
+    """For each name, one spelling that it shares with those that differ from it only in case."""
+    distinct = sorted(set(names))
+    usual = {name.casefold(): name for name in distinct}
+    return {name: usual[name.casefold()] for name in distinct}
 
 
 def no_class(labels: Iterable[str]) -> set[str]:

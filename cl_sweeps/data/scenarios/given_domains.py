@@ -54,7 +54,8 @@ def split_domains(images: Images, stream: Stream) -> tuple[ByDomain, dict[str, d
             validation = {name: indices for name, indices in validation.items() if name in train or name not in test}
         else:
             train, validation = hold_out(images, train, float(stream.validation), "validation", stream)
-        if validation and train.keys() != test.keys():  # nothing is tuned on test domains: each set gets all of these
+        # Images of domains that are no columns of the matrix are pooled, and each set gets them all.
+        if validation and (train.keys() != test.keys() or validation.keys().isdisjoint(test)):
             validation = dict.fromkeys(test, join(list(validation.values())))
         require(list(test), validation, "validation images. Add some to data.path, or leave out validation=")
         tested = {name: splits | {"validation": validation[name]} for name, splits in tested.items()}

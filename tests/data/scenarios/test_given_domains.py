@@ -98,10 +98,10 @@ def test_classes_may_lie_above_the_domains(tmp_path):
 
 def test_a_table_may_give_the_domains(tmp_path):
     images = write_classes(tmp_path, ["images"], count=12)
-    rows = [f"{i}.png,{'ab'[i % 2]},{DOMAINS[i // 4]}\n" for i in range(12)]
+    rows = [f"{i}.png,{'ab'[i % 2]},{DOMAINS[i // 4] if i else 'Art'}\n" for i in range(12)]
     (tmp_path / "labels.csv").write_text("".join(["image,label,Domain\n", *rows]))
     data = read(tmp_path)
-    assert data.classes == ["a", "b"]
+    assert data.classes == ["a", "b"] and "scenario=domains would" in " ".join(load(tmp_path).notes)
     assert domains_of(data) == {image.tobytes(): DOMAINS[i // 4] for i, image in enumerate(images)}
 
 
@@ -110,7 +110,9 @@ def test_a_table_may_give_the_domains(tmp_path):
     [
         ({"": ("cat", "dog")}, "no class folders inside domain folders"),
         ({"cat": ("tabby", "manx"), "dog": ("pug", "husky")}, "share none of the classes"),
-        ({"art": ("cat", "dog"), "photo/train": ("cat", "dog"), "photo/test": ("cat", "dog")}, "named like a split"),
+        ({"art": ("cat", "dog"), "photo/train": ("cat", "dog"), "photo/test": ("cat", "dog")}, "also art/cat"),
+        ({"art": ("cat", "dog"), "photo": ("cat", "dog", "test")}, "named like a split"),
+        ({f"{name}_train": ("cat", "dog") for name in DOMAINS}, "both a domain and a split"),
     ],
 )
 def test_folders_that_are_no_domains_are_refused(tmp_path, folders, message):
@@ -118,6 +120,27 @@ def test_folders_that_are_no_domains_are_refused(tmp_path, folders, message):
         write_classes(tmp_path / folder, names)
     with pytest.raises(SettingError, match=message):
         read(tmp_path)
+
+
+@pytest.mark.parametrize("depth", [None, 2, 3])
+def test_a_folder_of_all_images_beside_the_splits_is_refused_at_any_class_depth(tmp_path, depth):
+    for split in ("train", "crossval", "test", "full"):
+        write_domains(tmp_path, "{domain}/" + split)
+    with pytest.raises(SettingError, match="also art/full, photo/full, sketch/full"):
+        read(tmp_path, class_depth=depth)
+
+
+def test_crossval_is_the_validation_split(tmp_path):
+    for split in ("train", "crossval", "test"):
+        write_domains(tmp_path, "{domain}/" + split)
+    assert read(tmp_path).validation_count == 18
+
+
+@pytest.mark.parametrize(("flat", "other"), [("test", "train"), ("train", "test")])
+def test_a_split_without_domain_folders_is_one_domain(tmp_path, flat, other):
+    written = write_domains(tmp_path, other + "/{domain}") | write_domains(tmp_path, domains=[flat], seed=9)
+    data = read(tmp_path)
+    assert domains_of(data) == written and data.classes == ["cat", "dog"] and data.test_count
 
 
 def test_a_continued_runs_domains_may_have_one_class(tmp_path):
@@ -177,6 +200,18 @@ def test_tasks_takes_the_first_domains_and_a_scale_keeps_a_share_of_each(arrays)
     _, scenario = dealt(arrays, "tasks=2", "scale=small")
     assert scenario.domains == scenario.test_domains == DOMAINS[:2]
     assert [np.bincount(scenario.labels[task.train]).tolist() for task in scenario.tasks] == [[2, 2], [2, 2]]
+
+
+def test_domains_that_are_named_by_numbers_are_listed_by_name(tmp_path):
+    np.savez(path := tmp_path / "a.npz", x=noise(12, 16, 16), y=np.arange(12) % 2, domain=np.repeat([1, 2, 3], 4))
+    assert dealt(path, "domain_order=[2,1]")[1].domains == ["2", "1"]
+    with pytest.raises(SettingError, match="no domain '0'"):
+        dealt(path, "domain_order=[0,1]")
+
+
+def test_an_arrays_domains_match_in_any_case(tmp_path):
+    np.savez(path := tmp_path / "a.npz", x=noise(4, 16, 16), y=[0, 1, 0, 1], domain=["Art", "art", "photo", "photo"])
+    assert read(path).domain_names == ["art", "photo"]
 
 
 def test_one_order_has_one_name(arrays):
