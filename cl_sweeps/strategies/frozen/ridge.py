@@ -10,7 +10,8 @@ Departures, none of which applies to the paper's benchmark:
 - The powers of ten follow the features' scale, from where rounding would outweigh λ up to the trace of G. The authors'
   run from 10⁻⁸ to 10⁸.
 - A task of more than 5,000 images chooses on 5,000 of them.
-- A task with one class, or with under 20 images, cannot choose. It keeps the earlier λ.
+- A task with one class, or with under 20 images, cannot choose. It keeps the earlier λ, or in the first task takes a
+  tenth of the mean of ‖h‖².
 """
 
 import math
@@ -36,7 +37,7 @@ class Ridge(ClosedForm):
     precision = torch.float64
     class_sums: Tensor  # Qᵀ
     weights: Tensor  # (classes, size)
-    penalty: Tensor  # the λ that was last chosen, or 0
+    penalty: Tensor  # λ; 0 before the first task
 
     def allocate(self, classes: int, width: int) -> None:
         self.gram = Triangle(width, self.precision)
@@ -60,8 +61,8 @@ class Ridge(ClosedForm):
         present = part.labels.unique()
         if len(part) >= LEAST_SEARCH_IMAGES and len(present) > 1:
             self.penalty.fill_(best_penalty(rows, targets[:, present], candidates))
-        penalty = max(float(self.penalty) or trace / images / 10, candidates[0])
-        if (factor := self.gram.cholesky(penalty)) is None:
+        self.penalty.fill_(max(float(self.penalty) or trace / images / 10, candidates[0]))
+        if (factor := self.gram.cholesky(float(self.penalty))) is None:
             raise TrainingError(f"{self.readout} cannot be solved in {self.precision} for these features. Use slda")
         weights = factor.solve_transposed_(factor.solve_(self.class_sums.clone()))
         self.weights.copy_(weights)

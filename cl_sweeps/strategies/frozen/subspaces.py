@@ -1,16 +1,17 @@
 """`method=best` on features: a Gaussian for each class, which is the shared one widened along the class's own axes.
 
-With z = f(x)/‖f(x)‖, Σ the pooled covariance within classes, v the mean of its diagonal, and N images of d features:
+With z = f(x)/‖f(x)‖, Σ the pooled covariance within classes, v the mean of its diagonal, and N images of d features in
+C classes:
 
     S = Σ + (shrinkage + d/N)·v·I
     S_c = S + weight/(n_c + 100)·T_c,    T_c the class's scatter matrix along its `rank` leading axes
-    D_c = (z − μ_c)ᵀS_c⁻¹(z − μ_c) + log det S_c − tr(S⁻¹Σ)/n_c
+    D_c = (z − μ_c)ᵀS_c⁻¹(z − μ_c) + log det S_c − e/n_c,    e = t·N/(N − C − t),    t = tr(S⁻¹Σ)
     score_c = −√(1 + D_c − min D)
 
-So with few images it is a nearest class mean, with more a linear discriminant, and with many a quadratic one. The last
-term of D_c is what the noise in μ_c adds to a distance: without it a class of few images would seldom win. The root
-keeps the order of the classes, and gives the heavier tails that real features have. The constants were chosen on
-CIFAR-100's validation data.
+So with few images it is a nearest class mean, with more a linear discriminant, and with many a quadratic one. e is the
+expected distance of a new image from its class, so e/n_c is what the noise in μ_c adds: without that term a class of
+few images would seldom win. The root keeps the order of the classes, and gives the heavier tails that real features
+have. The constants were chosen on CIFAR-100's validation data.
 """
 
 import copy
@@ -75,18 +76,20 @@ class Gaussians(nn.Module):
         means = (self.means[seen] - self.centre).float()
         covariance, identity = self.scatter / images, torch.eye(width).to(self.scatter)
         # Until some class has two different images, the spread of the means gives the scale.
-        variance = float(covariance.trace() if covariance.trace() > 1e-12 else means.square().sum() / images + 1e-12)
+        varies = covariance.trace() > 1e-12
+        variance = float(covariance.trace() if varies else means.square().sum() / images + 1e-12)
         ridge = (self.shrinkage + width / images) * variance / width
         factor = torch.linalg.cholesky(covariance + ridge * identity)
         whitening = torch.linalg.solve_triangular(factor, identity, upper=False).float()
-        noise = width - ridge * whitening.double().square().sum()  # tr(S⁻¹Σ)
+        fitted = width - ridge * float(whitening.double().square().sum())  # t
+        noise = fitted * images / max(images - len(counts) - fitted, 1e-3) if varies else 0.0
         means = means @ whitening.T
         axes = (self.weight / (counts + HALF_WEIGHT_IMAGES)).sqrt()[:, None, None] * self.axes[seen] @ whitening.T
         inner = torch.linalg.cholesky(axes @ axes.mT + identity[:rank, :rank].float())
         axes = torch.linalg.solve_triangular(inner, axes, upper=False)
         log_determinants = 2 * inner.diagonal(dim1=1, dim2=2).log().sum(dim=1)
         self.weights[seen] = 2 * means @ whitening
-        self.biases[seen] = noise.float() / counts - means.square().sum(dim=1) - log_determinants
+        self.biases[seen] = noise / counts - means.square().sum(dim=1) - log_determinants
         self.projections[seen] = axes @ whitening
         self.offsets[seen] = -(axes * means[:, None]).sum(dim=2)
 

@@ -94,12 +94,14 @@ def plain_subspace_scores(rows, labels, tests, rank):
     scatters = [len(own) * np.cov(own.T, bias=True) for own in members]
     pooled = sum(scatters) / len(rows)
     shared = pooled + (0.1 + WIDTH / len(rows)) * pooled.diagonal().mean() * np.eye(WIDTH)
+    trace = np.trace(np.linalg.solve(shared, pooled))
+    noise = trace * len(rows) / (len(rows) - len(members) - trace)
     distances = []
     for own, scatter in zip(members, scatters, strict=True):
         values, vectors = np.linalg.eigh(scatter)
         leading = vectors[:, -rank:] @ np.diag(values[-rank:]) @ vectors[:, -rank:].T
         covariance = shared + 0.125 / (len(own) + 100) * leading
-        constant = np.linalg.slogdet(covariance)[1] - np.trace(np.linalg.solve(shared, pooled)) / len(own)
+        constant = np.linalg.slogdet(covariance)[1] - noise / len(own)
         distances.append([offset @ np.linalg.solve(covariance, offset) + constant for offset in tests - own.mean(0)])
     return -((1 + np.array(distances) - np.min(distances, axis=0)).T ** 0.5)
 
@@ -152,6 +154,13 @@ def test_the_penalty_is_the_one_that_a_solve_for_each_finds(count):
 def test_a_task_of_one_class_keeps_the_penalty():
     before = fitted("ridge", 3, examples([50, 50]))
     assert fitted("ridge", 3, examples([50, 50]), examples([0, 0, 50])).penalty == before.penalty > 0
+
+
+@pytest.mark.parametrize("kind", ["ridge", "ranpac"])
+def test_the_penalty_in_use_is_recorded_even_if_no_task_could_choose(kind):
+    tasks, tests = [examples([5]), examples([0, 5])], examples([3, 3], seed=9).features
+    strategy = fitted(kind, 2, *tasks)
+    assert_same_up_to_a_shift(strategy.scores(tests, 2), plain_scores(kind, strategy, joined(tasks), tests), 1e-3)
 
 
 @each_kind
