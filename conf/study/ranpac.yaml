@@ -4,6 +4,7 @@ grids:
     benchmark: cifar100
     class_order: 1993
     encoder: vit_base_patch16_224.augreg_in21k
+    encoder_size: 224
     method: "ncm,ridge,ranpac,best"
     seed: "0,1,2"
   - {<<: *protocol, method: "fecam,slda", seed: 0} # their accuracy does not depend on the seed

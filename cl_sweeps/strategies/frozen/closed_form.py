@@ -35,11 +35,12 @@ class ClosedForm(Strategy):
     capturable = True
     needs = Needs(encoder="it trains no network, and fits a classifier to fixed features")
     readout = ""  # the name of its readout
+    factors_per_doubling = 2  # in the calibration's grid
     counts: Tensor  # each class's training images so far
 
     def build(self, learner: Learner) -> None:
         self.register_buffer("counts", torch.zeros(learner.network.classes, dtype=torch.int64))
-        self.calibration = Calibration()
+        self.calibration = Calibration(self.factors_per_doubling)
         self.allocate(learner.network.classes, learner.shape[2])
 
     def allocate(self, classes: int, width: int) -> None:

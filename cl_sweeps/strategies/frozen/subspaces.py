@@ -114,6 +114,7 @@ def leading_axes(rows: Tensor, rank: int) -> Tensor:
 
 class ClassSubspaces(ClosedForm):
     readout = "subspaces"
+    factors_per_doubling = 8  # the root makes the loss steep on one side of its least value
     training_only = ("gaussians.means", "gaussians.scatter", "gaussians.axes")
 
     def __init__(
