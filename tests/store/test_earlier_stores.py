@@ -41,7 +41,7 @@ def test_its_model_gives_the_logits_that_it_stored(store, tiny):
         np.testing.assert_allclose(logits, stored["logits"], atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["format1_to_adopt", "format2"])
+@pytest.mark.parametrize("name", ["format1_to_adopt", "format2", "release_0.3.0"])
 def test_its_checkpoint_resumes_to_the_unbroken_result(name, tmp_path):
     (run,) = (run for run in Store(ROOT / "tests/stores" / name).runs() if run.checkpoint.exists())
     settings = run.read("run")["overrides"]
@@ -49,3 +49,17 @@ def test_its_checkpoint_resumes_to_the_unbroken_result(name, tmp_path):
     assert resumed.progress.resumes == 1
     logits = [loop.final["test"].logits["linear"] for loop in (resumed, train(*settings))]
     np.testing.assert_allclose(*logits, atol=1e-3)  # its start was trained on another processor
+
+
+@pytest.mark.parametrize("method", ["slda", "derpp"])
+def test_a_run_of_release_0_3_0_predicts_and_can_be_continued(method, tiny, tmp_path):
+    """Its weights.pt has format 3. `slda` has an encoder, whose weights are in the store."""
+    store = Store(shutil.copytree(ROOT / "tests/stores/release_0.3.0", tmp_path / "store"))
+    (run,) = (run for run in store.runs() if run.name.startswith(method))
+    with np.load(QUICK) as data, np.load(run.logits) as stored:
+        logits = cl_sweeps.load(run.folder).logits(data["x_test"][:50])
+        np.testing.assert_allclose(logits, stored["logits"][:50], atol=0.02)
+    quiet = [setting for setting in tiny if setting.startswith(("data.", "device", "threads", "wandb", "report"))]
+    (continued,) = cl_sweeps.run(f"start_from={run.folder}", *quiet, f"store={store.root}")
+    assert (continued["earlier_tasks"], continued["classes"][:10]) == (2, run.result()["classes"])
+    assert not Reader(store).problems
