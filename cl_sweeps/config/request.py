@@ -59,6 +59,8 @@ class Request:
             expanded = self.composer.expand([*grid, *grid_overrides(params), *typed])
             for_addon = any(self.composer.files_alone(job).choices["addon"] != "none" for job in expanded)
             jobs += [self.composer.compose(job, for_addon=for_addon) for job in expanded]
+        if any(item.startswith("method=glob(") for item in typed):  # it means the methods that can run
+            jobs = [job for job in jobs if not lacks_encoder(job)] or jobs
         if not jobs:
             raise SettingError("This sweep has no jobs: one of its ranges is empty.")
         applied = {key_of(override) for job in jobs for override in job.overrides}
@@ -83,6 +85,10 @@ class Request:
                         f"{name} holds for the whole sweep, but a study's grid or a swept file sets it. "
                         "Give it on the command line."
                     )
+
+
+def lacks_encoder(job: Composed) -> bool:
+    return "closed_form" in job.config.method.traits and job.config.encoder is None
 
 
 def holds_for_all_jobs(override: str) -> bool:

@@ -79,7 +79,7 @@ class PerClass(ClassQuotas):
         expected = np.zeros_like(held)
         for earlier in self.scenario.tasks[: task.number]:
             for label, candidates in self.offered_classes(earlier).items():
-                taken = expected[label] if self.scenario.domains is None else 0
+                taken = int(expected[label]) if self.scenario.domains is None else 0
                 expected[label] += min(self.quota(label, task, earlier) - taken, len(candidates))
         if not np.array_equal(held, expected):
             raise TrainingError(f"the memory holds {held.tolist()} images per class instead of {expected.tolist()}")

@@ -87,3 +87,7 @@ def test_cfg_job_shows_what_will_run(capsys):
     assert main(["method=er", "benchmark=mnist", "buffer=200,500", "--cfg", "job"]) == 0
     shown = list(yaml.safe_load_all(capsys.readouterr().out))
     assert [(job["buffer"], job["lr"], job["batch_size"]) for job in shown] == [(200, 0.01, 10), (500, 0.1, 10)]
+
+
+def test_a_glob_of_methods_leaves_out_those_that_need_an_encoder():
+    assert [job.settings.method for job in job_list("method=glob(r*)").jobs] == ["replay"]

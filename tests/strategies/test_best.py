@@ -70,9 +70,9 @@ def test_the_nearest_mean_is_over_the_memorys_unit_features(tiny):
     learner, evaluation = loop.learner, loop.final["test"]
     stored = F.normalize(learner.features(learner.memory.items))  # one image for each class
     scores = torch.from_numpy(evaluation.logits["nearest_mean"])
-    torch.testing.assert_close(
-        scores, -torch.cdist(F.normalize(evaluation.features), stored).square(), atol=1e-5, rtol=0
-    )
+    with learner.reading_any_image():
+        tested = F.normalize(learner.features(evaluation.indices))
+    torch.testing.assert_close(scores, -torch.cdist(tested, stored).square(), atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize(("setting", "named"), [("buffer=0", "buffer"), ("strategies.distill.warm_up=true", "warm_up")])

@@ -100,7 +100,7 @@ def test_gcil_runs(gcil, method):
 @pytest.mark.parametrize("method", ["xder", "icarl"])
 def test_methods_with_a_block_of_outputs_per_task_refuse_gcil(gcil, method):
     with pytest.raises(SettingError, match=f"method={method} .* classes recur"):
-        make_learner(*gcil, f"method={method}")
+        make_learner(*gcil, f"method={method}", "buffer=40")
 
 
 def test_xder_refuses_a_memory_that_holds_the_current_task(tiny):

@@ -100,7 +100,7 @@ def test_the_record(settings, tmp_path):
     assert min(result["times"].values()) > 0
     assert {"forgetting", "ece", "nll", "brier"} <= result.keys()
     files = {path.name for path in run.folder.iterdir()} - {"lock"}
-    assert files == {"run.json", "result.json", "history.json", "logits.npz", "weights.pt"}
+    assert files == {"run.json", "result.json", "history.json", "logits.npz", "weights.pt", "continuation.pt"}
 
 
 def test_force_trains_again_and_keeps_the_old_result(short, tmp_path):
