@@ -23,6 +23,7 @@ from cl_sweeps.report.sections import make_sections
 from cl_sweeps.reproduce.studies import Study, choose, last_of_each, rules
 from cl_sweeps.reproduce.verdicts import judge
 from cl_sweeps.sweep.console.progress import Output, duration
+from cl_sweeps.sweep.encoding import count_missing
 from cl_sweeps.sweep.hardware import Hardware
 from cl_sweeps.sweep.launch import process
 from cl_sweeps.sweep.sweep import Sweep
@@ -58,6 +59,7 @@ class Reproduction:
         counted: set[str] = set()
         total = 0.0
         for name, sweep in self.sweeps.items():
+            sweep.launcher.leave_busy_cores()  # as the runs will. Threads that fight for a core would time far too slow
             todo = [
                 sweep.with_threads(job)
                 for job, run in zip(sweep.jobs, sweep.runs, strict=True)
@@ -70,6 +72,8 @@ class Reproduction:
                 seconds = sweep.launcher.estimate(todo)
                 total += (wall := sum(seconds.values()) / min(sweep.launcher.workers, len(todo)))
                 cost = f", about {duration(wall)}" if len(seconds) == len(todo) else ", with no estimate for some"
+                if any(job.encoder for job in todo):
+                    cost += f", apart from closed-form fits and from encoding {count_missing(todo):,} images"
             self.console.print(f"{name}: {len(sweep.jobs)} runs, {len(todo)} to train{cost}.")
         self.console.print(f"Estimated time: {duration(total)}. If it is stopped, the same command resumes it.")
 

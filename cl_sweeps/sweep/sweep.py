@@ -106,8 +106,8 @@ class Sweep:
             say(f"Estimated time: {duration(sum(seconds.values()) / lanes)}, with {lanes} at a time.")
         if unknown := len(todo) - len(seconds):
             say(f"No estimate for {unknown} of the runs: they need the cluster's GPUs. Finish one seed to get one.")
-        if missing := encoding.count_missing(todo):
-            say(f"The estimate leaves out the {missing:,} images that must be encoded first.")
+        if any(job.encoder for job in todo):
+            say(f"The estimate leaves out closed-form fits, and encoding {encoding.count_missing(todo):,} images.")
 
     def complete(self, todo: list[Job]) -> None:
         encoding.store_encoders(self.jobs, self.store.root)
