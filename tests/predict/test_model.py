@@ -69,6 +69,7 @@ def test_a_pretrained_model_loads_without_a_download(tiny, tmp_path, monkeypatch
         return create(name, **options)
 
     monkeypatch.setattr(timm, "create_model", without_weights)
+    monkeypatch.setattr("cl_sweeps.backbones.timm_models.weights_digest", lambda name: "digest")
     backbone = ["backbone=timm", "backbone.name=test_resnet", "backbone.input_size=32", "backbone.pretrained=true"]
     _, images, logits = trained(tmp_path, *(item for item in tiny if "backbone" not in item), *backbone, "tasks=1")
     assert np.array_equal(cl_sweeps.load(tmp_path).logits(images), logits)
