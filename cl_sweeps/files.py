@@ -3,6 +3,7 @@
 import errno
 import json
 import tempfile
+import zipfile
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -24,6 +25,15 @@ def write_json(path: Path, content: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def is_whole(path: Path) -> bool:
+    """`torch.load` does not verify the archive's checksums."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (zipfile.BadZipFile, EOFError, OSError):
+        return False
 
 
 def require_locks(store: Path) -> None:

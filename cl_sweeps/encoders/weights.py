@@ -4,7 +4,6 @@ import difflib
 import logging
 import sys
 import warnings
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ import torch
 from cl_sweeps.backbones.timm_models import tensors_digest
 from cl_sweeps.encoders.card import FORMAT, Card, cached_weights
 from cl_sweeps.errors import SettingError
-from cl_sweeps.files import atomic
+from cl_sweeps.files import atomic, is_whole
 
 
 def timm_package() -> Any:
@@ -121,15 +120,11 @@ def feature_width(model: Any, channels: int, size: int) -> int:
 
 def build(card: Card, path: Path) -> Any:
     """The frozen model, on the CPU in float32, from one of our copies. It takes preprocessed images."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if archive.testzip() is not None:
-                raise zipfile.BadZipFile
-    except (zipfile.BadZipFile, EOFError, OSError):
+    if not is_whole(path):
         raise SettingError(
             f"{path} is missing or damaged. It holds the weights of encoder={card.name}. "
             "Restore it, or delete it and repeat the command that trained the run."
-        ) from None
+        )
     content = torch.load(path, weights_only=True)
     if content["format"] > FORMAT:
         raise SettingError(f"{path} has format {content['format']}, which a later cl_sweeps wrote. Upgrade to read it.")

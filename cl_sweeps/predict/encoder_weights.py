@@ -8,7 +8,7 @@ from cl_sweeps.backbones.timm_models import tensors_digest
 from cl_sweeps.encoders.card import FOLDER, Card, cached_weights
 from cl_sweeps.encoders.choice import remembered, stored_weights
 from cl_sweeps.errors import SettingError
-from cl_sweeps.training.checkpoint import is_whole
+from cl_sweeps.files import is_whole
 
 
 def holds(path: Path, card: Card) -> bool:

@@ -13,6 +13,7 @@ from cl_sweeps.data.augment import Normaliser
 from cl_sweeps.data.scenarios.scenario import Scenario
 from cl_sweeps.encoders.card import Card
 from cl_sweeps.errors import SettingError
+from cl_sweeps.files import is_whole
 from cl_sweeps.predict.encoded import EncodedClassifier, EncodedModel
 from cl_sweeps.predict.encoder_weights import find_weights
 from cl_sweeps.predict.module import Classifier, Model
@@ -22,7 +23,7 @@ from cl_sweeps.settings import Settings
 from cl_sweeps.store.code import CODE_FOLDER
 from cl_sweeps.store.format1 import upgraded_settings
 from cl_sweeps.store.layout import Run
-from cl_sweeps.training.checkpoint import is_whole, save_tensors
+from cl_sweeps.training.checkpoint import save_tensors
 from cl_sweeps.training.loose_state import LooseState
 from cl_sweeps.training.method import MethodLearner
 from cl_sweeps.training.strategy import Strategy

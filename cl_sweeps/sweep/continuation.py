@@ -14,6 +14,7 @@ from cl_sweeps.data.feature_bank import FeatureBank
 from cl_sweeps.data.images import Dataset, check_memory
 from cl_sweeps.data.scenarios.continued import continued_scenario
 from cl_sweeps.errors import SettingError
+from cl_sweeps.files import is_whole
 from cl_sweeps.memory.base import EMPTY
 from cl_sweeps.predict import model
 from cl_sweeps.predict.pictures import to_pixels
@@ -21,7 +22,7 @@ from cl_sweeps.store.job import Job
 from cl_sweeps.store.layout import Run
 from cl_sweeps.store.parent import Parent, obstacle
 from cl_sweeps.sweep.inputs import feature_table
-from cl_sweeps.training.checkpoint import is_whole, save_tensors
+from cl_sweeps.training.checkpoint import save_tensors
 from cl_sweeps.training.method import MethodLearner
 
 FORMAT = 1

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from cl_sweeps.errors import TrainingError
-from cl_sweeps.files import read_json, write_json
+from cl_sweeps.files import is_whole, read_json, write_json
 from cl_sweeps.store.layout import Run, Store
 from cl_sweeps.store.summary import scored_result, summary_rows
 from cl_sweeps.tracking import content
@@ -150,6 +150,6 @@ def checkpointed_rows(run: Run) -> list[Mapping[str, Any]]:
     """The history that a partial run will resume with."""
     from cl_sweeps.training import checkpoint
 
-    if not (run.checkpoint.exists() and checkpoint.is_whole(run.checkpoint)):
+    if not (run.checkpoint.exists() and is_whole(run.checkpoint)):
         return []
     return checkpoint.read(run.checkpoint)["progress"]["history"]

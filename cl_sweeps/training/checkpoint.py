@@ -1,7 +1,6 @@
 """A run's whole state in one file, written atomically and read with `weights_only=True`."""
 
 import copy
-import zipfile
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -74,15 +73,6 @@ def group_options(optimizer: Optimizer) -> list[dict[str, Any]]:
         {name: value for name, value in group.items() if type(value) in (int, float)}
         for group in optimizer.param_groups
     ]
-
-
-def is_whole(path: Path) -> bool:
-    """`torch.load` does not verify the archive's checksums."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.testzip() is None
-    except (zipfile.BadZipFile, EOFError, OSError):
-        return False
 
 
 def read(path: Path) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from cl_sweeps.errors import TrainingError
+from cl_sweeps.files import is_whole
 from cl_sweeps.settings import Execution
 from cl_sweeps.training import checkpoint, lightning_private
 from cl_sweeps.training.blocks import BlockRunner
@@ -50,7 +51,7 @@ class TaskLoop(Callback):
         self.paused: dict[str, Any] | None = None  # such a checkpoint, until its pass has been planned again
         self.warned = False
         if self.path is not None and self.path.exists():
-            if checkpoint.is_whole(self.path):
+            if is_whole(self.path):
                 self.progress, self.start, self.paused = checkpoint.restore(self.path, learner)
             else:
                 log.warning("%s is damaged, so its run starts again.", self.path)

@@ -15,6 +15,7 @@ from helpers import (
 )
 
 from cl_sweeps.errors import SettingError
+from cl_sweeps.files import is_whole
 from cl_sweeps.training import checkpoint
 from cl_sweeps.training.blocks import capturable
 
@@ -53,7 +54,7 @@ def test_a_damaged_checkpoint_starts_its_run_again(tiny, tmp_path):
     middle = whole.index(unbroken.learner.strategy["icf"].centroids[0].numpy().tobytes())
     for damaged in (whole[: len(whole) // 2], b"", whole[:middle] + bytes(8) + whole[middle + 8 :]):
         path.write_bytes(damaged)
-        assert not checkpoint.is_whole(path)
+        assert not is_whole(path)
         assert same_state(train(*tiny, checkpoint=path).learner, unbroken.learner)
 
 
@@ -105,7 +106,7 @@ def test_a_large_checkpoint_waits_until_it_is_worth_writing(tiny, tmp_path, monk
     train(*tiny, "checkpoint_seconds=3600", checkpoint=path)
     assert not path.exists()
     train(*tiny, "checkpoint_seconds=0", checkpoint=path)
-    assert checkpoint.is_whole(path)
+    assert is_whole(path)
 
 
 def test_a_write_that_runs_out_of_room_says_so_and_keeps_the_old_file(tmp_path):
