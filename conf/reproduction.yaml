@@ -3,6 +3,7 @@ store: multirun/reproduce
 scales: # laid over each study's grids
   quick: [benchmark=quick, "seed=42,123,456"]
   small: [scale=small, "seed=42,123,456"]
+  medium: [scale=medium, "seed=42,123,456"]
   full: []
 
 min_seeds: 3
@@ -17,9 +18,9 @@ tolerance:
 studies: # where one departs from the above
   der_split: &der
     full_on_cpu: true
-    scales: {small: [backbone=mlp, epochs=1]}
+    scales: {small: &mlp [backbone=mlp, epochs=1], medium: *mlp}
   der_permuted: &der_domains
     <<: *der
-    scales: {quick: [benchmark=quick_domains], small: [backbone=mlp, epochs=1]}
+    scales: {quick: [benchmark=quick_domains], small: *mlp, medium: *mlp}
   der_rotated: *der_domains
   ranpac: {tolerance: 0.5} # little but the projection is random

@@ -114,7 +114,7 @@ def judge(study: Study, scale: str, sections: list[Section], composer: Composer)
                 "trained by": "earlier code" if found in stale else None,
             }
         )
-    where = {"quick": "on the quick benchmark", "small": "at scale=small"}.get(scale)
+    where = {"quick": "on the quick benchmark", "full": None}.get(scale, f"at scale={scale}")
     shortened = f" Measured {where}, which is not comparable with the published figures." if where else ""
     caption = (
         f"Final average accuracy and ECE, in percent: mean ± population deviation over n seeds.{shortened} "

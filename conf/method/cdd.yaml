@@ -8,7 +8,7 @@ method:
   lambda: 1
   memory: clustered
   lr: {default: 0.03, cifar10_icf: null}
-  replay_size: {default: 256, quick: 32, small: 32}
+  replay_size: {default: 256, quick: 32, small: 32, medium: 32}
 strategies:
   cdd:
     _target_: cdd

@@ -10,7 +10,7 @@ method:
   lambda: {default: 0.15, mnist: 2, gcil_longtail: 0.1}
   memory: reservoir
   lr: {default: null, mnist: {200: 0.03, 500: 0.1}, cifar10: 0.1, cifar100: 0.1}
-  epochs: {default: null, small: null, gcil_uniform: {200: 200, 500: null}}
+  epochs: {default: null, small: null, medium: null, gcil_uniform: {200: 200, 500: null}}
   replay_size: {default: null, mnist: {200: 128, 500: 32}}
   readout: stable
 strategies:

@@ -9,7 +9,7 @@ method:
   lambda: {default: 0.05, features: 0.05, cifar100: 0.5}
   memory: balanced
   lr: {default: null, features: 0.1, cifar10: 0.03, cifar100: 0.03}
-  epochs: {default: null, small: null, gcil: 50}
+  epochs: {default: null, small: null, medium: null, gcil: 50}
   optimizer:
     milestones: {default: null, gcil: [0.7, 0.9]}
   traits: [ider]

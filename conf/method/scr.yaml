@@ -7,7 +7,7 @@ defaults:
 method:
   memory: reservoir
   lr: {default: 0.1, cifar10_icf: null}
-  replay_size: {default: 100, quick: 32, small: 32}
+  replay_size: {default: 100, quick: 32, small: 32, medium: 32}
   readout: nearest_mean
   traits: [no_head]
 strategies:
