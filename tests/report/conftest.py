@@ -4,7 +4,7 @@ import pytest
 
 from cl_sweeps import cli
 from cl_sweeps.report import figures
-from cl_sweeps.report.canvas import Canvas
+from cl_sweeps.report.figures.canvas import Canvas
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.records import Reader
 from cl_sweeps.store.layout import Store

@@ -8,8 +8,8 @@ from records import make_result, pairs, save, sections_of, seeds_of, table
 
 from cl_sweeps import report
 from cl_sweeps.errors import SettingError
-from cl_sweeps.report.canvas import Canvas
 from cl_sweeps.report.figures import Figures
+from cl_sweeps.report.figures.canvas import Canvas
 from cl_sweeps.report.formats import comma_separated
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.records import Reader

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize, PowerNorm
 
-from cl_sweeps.report.axes import first_task, row_tasks, shared_names
-from cl_sweeps.report.canvas import Canvas, Picture
 from cl_sweeps.report.conditions import Condition
+from cl_sweeps.report.figures.axes import first_task, row_tasks, shared_names
+from cl_sweeps.report.figures.canvas import Canvas, Picture
 from cl_sweeps.store.arrays import confusion
 
 MAX_WRITTEN_TASKS = 5  # a larger accuracy matrix has colours only

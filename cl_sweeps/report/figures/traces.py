@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cl_sweeps.report.axes import first_task, row_tasks
 from cl_sweeps.report.conditions import Condition
+from cl_sweeps.report.figures.axes import first_task, row_tasks
 from cl_sweeps.store.result import Content
 
 

@@ -9,16 +9,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cl_sweeps import metrics
-from cl_sweeps.report.axes import first_task, row_tasks, shared_names
-from cl_sweeps.report.canvas import COLOURS, Canvas, Picture, pen, styled
 from cl_sweeps.report.comparable import OTHER_IMAGES, all_on_same_images, obstacle, scored_domains
 from cl_sweeps.report.conditions import Condition, deciding_score, group_by, shared_label
-from cl_sweeps.report.heatmaps import accuracy_matrices, confusion_matrices
+from cl_sweeps.report.figures.axes import first_task, row_tasks, shared_names
+from cl_sweeps.report.figures.canvas import COLOURS, Canvas, Picture, pen, styled
+from cl_sweeps.report.figures.heatmaps import accuracy_matrices, confusion_matrices
+from cl_sweeps.report.figures.traces import mean_line, seeds_share_steps, task_changes
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.pairs import against_base_methods
 from cl_sweeps.report.records import Reader, Record
 from cl_sweeps.report.sections import Section
-from cl_sweeps.report.traces import mean_line, seeds_share_steps, task_changes
 from cl_sweeps.store.result import ANYTIME, VALIDATION, Score, has_other_test_domains, is_continued, is_uneven
 from cl_sweeps.store.summary import readouts_differ
 
