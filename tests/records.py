@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import math
+import random
 
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.records import Reader
@@ -9,6 +11,7 @@ from cl_sweeps.report.sections import make_sections
 from cl_sweeps.report.tables import Tables
 from cl_sweeps.store.layout import FORMAT, Store
 from cl_sweeps.store.result import Headline, keys
+from cl_sweeps.store.searches import Dimension, SearchRecord, TrialRecord, write_search
 
 
 def split_scores(accuracy):
@@ -99,6 +102,74 @@ def save(root, results, name="result"):
         run.folder.mkdir(parents=True, exist_ok=True)
         (run.folder / f"{name}.json").write_text(json.dumps({"format": FORMAT, **result}))
     return runs
+
+
+def made_up_trials(space, preset, budget, tasks, stops, generator):
+    """Random trials, halved after each of `stops`. The third diverges."""
+    trials = []
+    for place in range(budget):
+        drawn = {name: one.low * (one.high / one.low) ** generator.random() for name, one in space.items()}
+        values = {name: float(f"{value:.2g}") for name, value in drawn.items()} if place else preset
+        level = 70 - 5 * abs(math.log(values["lr"] / 0.04)) + generator.gauss(0, 1.5)
+        accuracies = [] if place == 2 else [level + 5 * (tasks - task) for task in range(1, tasks + 1)]
+        trials.append(TrialRecord(values=values, accuracies=accuracies, steps=0, diverged=place == 2, runs=[]))
+    for stop in stops:
+        going = sorted((one for one in trials[1:] if len(one.accuracies) > stop), key=lambda one: one.accuracies[0])
+        for trial in going[: len(going) // 2]:
+            del trial.accuracies[stop:]
+    for trial in trials:
+        trial.steps = 20 * len(trial.accuracies)
+    return trials
+
+
+def save_tuned(root, method, accuracies, *, budget=12, chosen_at="2026-01-01", **changes):
+    """Write a search that has ended, and its winner's final runs with these accuracies. Return the search.
+
+    The untuned runs, which are not written, are `seeds_of(method, ..., **changes)`.
+    """
+    preset = make_result(method, **changes)
+    names = ["lr"] if preset["settings"]["lambda"] is None else ["lr", "lambda"]
+    space = {name: Dimension(low=0.003, high=1.0, log=True) for name in names}
+    generator = random.Random(f"{preset['condition']} {budget}")
+    trials = made_up_trials(space, {name: preset["settings"][name] for name in names}, budget, 5, [2, 3], generator)
+    winner = max(range(budget), key=lambda place: trials[place].accuracies[4:])
+    results = seeds_of(method, accuracies, **changes | trials[winner].values)
+    for result in results:
+        result["origin"]["departures"] = ["lr"] if winner else []
+    save(root, results)
+    search = SearchRecord(
+        name=f"{method}-{preset['condition']}-{budget}",
+        label=f"{method} buffer={preset['settings']['buffer']}",
+        preset=preset["condition"],
+        space=space,
+        budget=budget,
+        sampler="tpe",
+        seeds=[1000],
+        validation=0.1,
+        tasks=5,
+        stops=[2, 3],
+        trials=trials,
+        winner=winner,
+        condition=results[0]["condition"],
+        chosen_at=chosen_at,
+    )
+    write_search(Store(root), search)
+    return search
+
+
+def save_tuned_store(root):
+    """What `method=er,derpp,ider buffer=200,500 tune=12 seed=0,1,2,3,4` might leave. Return its searches."""
+    generator = random.Random(0)
+    return [
+        save_tuned(
+            root,
+            method,
+            [level + buffer / 100 + generator.gauss(0, 0.7) for _ in range(5)],
+            **{"buffer": buffer, "lambda": weight},
+        )
+        for method, weight, level in [("er", None, 60), ("derpp", 0.1, 64), ("ider", 0.05, 64.5)]
+        for buffer in (200, 500)
+    ]
 
 
 def sections_of(root, **options):

@@ -1,7 +1,8 @@
 """Runs into conditions, whose runs differ only in seed."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +12,13 @@ from typing import Any, TypeVar
 
 from cl_sweeps.config.origin import Origin
 from cl_sweeps.errors import SettingError
+from cl_sweeps.report.names import published_name
 from cl_sweeps.report.records import Record
 from cl_sweeps.settings import UNUSED
 from cl_sweeps.store.job import digest
-from cl_sweeps.store.labels import assignment, describe, method_name, show
+from cl_sweeps.store.labels import TUNED, assignment, describe, method_name, show, winners
 from cl_sweeps.store.result import ACCURACY, VALIDATION, Score, accuracy_by_class
+from cl_sweeps.store.searches import SearchRecord
 from cl_sweeps.store.summary import Circumstances, circumstances, is_repeated
 
 BASELINES = ("finetune", "replay", "er")  # listed first, from the weakest
@@ -55,6 +58,11 @@ class Condition:
     shown: dict[str, str]  # flat settings as text; `code` is CURRENT unless its runs are of other code than the rest
     keys: list[str]  # the settings that its label names, apart from its method
     origin: Origin
+    name: str  # under which its method is published, as in "DER++"
+    search: SearchRecord | None  # that it won, unless a later search has replaced that
+    tuned: list[str]  # the settings that a search chose
+    tuning: str  # its label's word for them: TUNED, TUNED_EARLIER or nothing
+    title: str = ""  # its name and what tells it from the others of its section, as in "DER++ (buffer=200)"
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -138,10 +146,37 @@ def deciding_score(conditions: Iterable[Condition]) -> Score:
     return VALIDATION if all(condition.scores(VALIDATION) for condition in conditions) else ACCURACY
 
 
-def make_conditions(records: list[Record], older: Collection[str], data: str) -> list[Condition]:
+def titles(conditions: list[Condition], omitted: Collection[str] = ()) -> dict[Condition, str]:
+    """Each one's published name, with the words of its label that not all have, apart from the `omitted` settings.
+
+    Lambda is named only where it tells two conditions of a method apart, and the buffer only if there are several.
+    """
+    shared = set(shared_label(conditions).split()) if conditions else set()
+    unsaid = set(omitted)
+    if len({one.shown["buffer"] for one in conditions} - {"null"}) < 2:
+        unsaid.add("buffer")
+
+    def title(one: Condition, hidden: Collection[str]) -> str:
+        words = [word for word in one.label.split()[1:] if word not in shared and word.partition("=")[0] not in hidden]
+        details = ", ".join(words).replace(", (older)", "")
+        return f"{one.name} ({re.sub(r'(?<![^ ])lambda=', 'λ=', details)})" if words else one.name
+
+    found = {}
+    for alike in group_by(conditions, lambda one: one.method).values():
+        points = {(one.shown["buffer"], one.shown["lambda"]) for one in alike if "lambda" in one.keys}
+        hidden = unsaid if len(points) > len(dict(points)) else {*unsaid, "lambda"}
+        found |= {one: title(one, hidden) for one in alike}
+    return found
+
+
+def make_conditions(
+    records: list[Record], older: Collection[str], data: str, own_names: Mapping[str, str] | None = None
+) -> list[Condition]:
     """`older` names the runs of other code, and `data` is the name of their data."""
+    searches = records[0].searches if records else []
+    won = {name: search for name, (search, word) in winners(searches).items() if word == TUNED}
     groups = group_by(sorted(records, key=lambda record: record.seed), lambda record: record.content["condition"])
-    descriptions = describe([members[0].content for members in groups.values()])
+    descriptions = describe([members[0].content for members in groups.values()], searches)
     names = {}
     for name, description in descriptions.items():
         first = groups[name][0]
@@ -153,7 +188,7 @@ def make_conditions(records: list[Record], older: Collection[str], data: str) ->
     for name, members in groups.items():
         description, shown = descriptions[name], descriptions[name].shown
         label = f"{names[name]} condition={name}" if counts[names[name]] > 1 else names[name]
-        keys = [key for key in ("lambda", "buffer") if shown[key] != "null"]
+        keys = [key for key in ("lambda", "buffer") if shown[key] != "null" and key not in description.tuned]
         if shown["code"] != CURRENT:
             keys.append("code")
         if twins := [(one, other) for one, other in pairwise(members) if one.seed == other.seed]:
@@ -162,7 +197,22 @@ def make_conditions(records: list[Record], older: Collection[str], data: str) ->
                 f"{one.run.folder} and {other.run.folder} are both seed {one.seed} of {label}, "
                 "which would count twice. Move one of them out of the store."
             )
-        conditions.append(Condition(name, label, members, shown, keys + description.named, description.origin))
+        conditions.append(
+            Condition(
+                id=name,
+                label=label,
+                records=members,
+                shown=shown,
+                keys=keys + description.named,
+                origin=description.origin,
+                name=published_name(method_name(shown), own_names),
+                search=won.get(name),
+                tuned=description.tuned,
+                tuning=description.tuning,
+            )
+        )
+    for condition, title in titles(conditions).items():
+        condition.title = title
 
     def order(condition: Condition) -> Any:
         method = condition.settings["method"]
@@ -170,6 +220,7 @@ def make_conditions(records: list[Record], older: Collection[str], data: str) ->
         return (
             rank,
             condition.method,
+            condition.tuning,
             [level_order(condition.shown.get(key, "absent")) for key in condition.keys],
             condition.id,
         )

@@ -14,6 +14,7 @@ from cl_sweeps.errors import SettingError
 from cl_sweeps.store.labels import BUILT_IN, data_file
 from cl_sweeps.store.layout import Run, Store
 from cl_sweeps.store.result import Rows, first_problem, has_other_test_domains
+from cl_sweeps.store.searches import SearchRecord, read_search, search_files
 from cl_sweeps.store.summary import scored_result
 
 PROBED = ("grad_norm/", "grad_cosine/", "diagnostic/")
@@ -31,6 +32,7 @@ class Record:
     status: str  # done, failed, unfinished or damaged
     failure: str = ""
     probes: Rows = field(default_factory=list)  # for each task, the mean of each diagnostic
+    searches: list[SearchRecord] = field(default_factory=list)  # all those of its store
 
     @property
     def seed(self) -> int:
@@ -78,6 +80,14 @@ class Reader:
     def __init__(self, store: Store) -> None:
         self.problems: dict[str, str] = {}  # by file
         self.records = [record for run in store.runs() if (record := self.record(run))]
+        self.searches: list[SearchRecord] = []
+        for path in search_files(store):
+            try:
+                self.searches.append(read_search(path))
+            except (SettingError, OSError) as error:
+                self.problems[f"searches/{path.name}"] = str(error).replace(str(path), "it")
+        for record in self.records:
+            record.searches = self.searches
 
     def read(self, run: Run, name: str, reader: Callable[[], T]) -> T | None:
         try:
