@@ -1,6 +1,6 @@
 """A finished run's weights: saved with all that prediction needs, and loaded without the data set."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,7 @@ from cl_sweeps.training.loose_state import LooseState
 from cl_sweeps.training.method import MethodLearner
 from cl_sweeps.training.strategy import Strategy
 
-FORMAT = 3
+FORMAT = 4  # 3 also held what a strategy can work out from its other state
 PRECISIONS = ("fp32", "bf16")
 SCENARIO_FACTS = ("disjoint", "domains", "test_domains", "earlier")  # a strategy's build() may depend on them
 
@@ -39,18 +39,27 @@ def predicting_strategy(learner: MethodLearner) -> Strategy | None:
 
 
 def training_only(learner: MethodLearner) -> list[str]:
-    """The full names of the buffers that no readout uses."""
+    """The full names of the buffers and submodules that no readout uses."""
     return [f"strategy.{one.name}.{name}" for one in learner.strategies for name in one.training_only]
+
+
+def derived(learner: MethodLearner) -> list[str]:
+    """The full names of those that can be worked out from the rest."""
+    return [f"strategy.{one.name}.{name}" for one in learner.strategies for name in one.derived]
+
+
+def is_within(name: str, paths: Sequence[str]) -> bool:
+    return any(name == path or name.startswith(f"{path}.") for path in paths)
 
 
 def save(run: Run, learner: MethodLearner, encoder: Card | None = None) -> None:
     """Keep the network and the strategy that predicts, but not teachers or other training state."""
     strategy = predicting_strategy(learner)
-    prefixes = ("network.",) if strategy is None else ("network.", f"strategy.{strategy.name}.")
-    left_out = training_only(learner)
+    kept = ["network"] if strategy is None else ["network", f"strategy.{strategy.name}"]
+    left_out = training_only(learner) + derived(learner)
 
     def is_kept(name: str) -> bool:
-        return name.startswith(prefixes) and name not in left_out
+        return is_within(name, kept) and not is_within(name, left_out)
 
     state = {name: tensor.cpu() for name, tensor in learner.state_dict().items() if is_kept(name)}
     loose, lost = learner.loose_state.changes()
@@ -98,7 +107,7 @@ def drop_training_state(learner: MethodLearner) -> None:
 
 def restore(learner: MethodLearner, content: dict[str, Any]) -> None:
     built, left_out = learner.state_dict(keep_vars=True), training_only(learner)
-    state = {name: tensor for name, tensor in content["state"].items() if name not in left_out}
+    state = {name: tensor for name, tensor in content["state"].items() if not is_within(name, left_out)}
     if lost := content["lost"] + sorted(state.keys() - built.keys()):
         raise SettingError(
             f"This run's model cannot be rebuilt: {lost[0]} is not made by build(), or could not be saved. "
@@ -112,6 +121,9 @@ def restore(learner: MethodLearner, content: dict[str, Any]) -> None:
         raise SettingError(f"This run's weights have no {min(missing)}: its code has changed since it was trained.")
     if content["attributes"]:
         LooseState(learner, learner.strategy, {}).restore_values(content["attributes"])
+    if content["format"] >= 4 and (strategy := predicting_strategy(learner)) is not None:
+        with torch.no_grad():
+            strategy.restore_derived()
 
 
 def load(

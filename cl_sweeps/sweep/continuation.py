@@ -35,6 +35,7 @@ def save(run: Run, job: Job, learner: MethodLearner) -> None:
     in_weights = torch.load(run.weights, weights_only=True, mmap=True)["state"].keys()
     teachers = {id(tensor) for tensor in learner.teachers.state_dict(keep_vars=True).values()}
     state = learner.state_dict(keep_vars=True)
+    derived = model.derived(learner)  # the next evaluation works it out again
     memory = learner.memory
     images, rows = np.unique(memory.items, return_inverse=True)
     slots = np.full(memory.slots, EMPTY)
@@ -44,7 +45,7 @@ def save(run: Run, job: Job, learner: MethodLearner) -> None:
         "state": {
             name: tensor.detach().cpu()
             for name, tensor in state.items()
-            if name not in in_weights and id(tensor) not in teachers
+            if name not in in_weights and id(tensor) not in teachers and not model.is_within(name, derived)
         },
         "attributes": learner.loose_state.changes()[0]["values"],
         "images": learner.bank.take(torch.from_numpy(images).to(learner.device)).cpu(),

@@ -1,6 +1,7 @@
 """A run's whole state in one file, written atomically and read with `weights_only=True`."""
 
 import copy
+from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,23 @@ from cl_sweeps.training.snapshots import TaskStart, load_snapshot, snapshot
 
 FORMAT = 3  # 2 had no checkpoint inside a pass
 BYTES_PER_SECOND = 10**7  # a few percent of what a disk writes
+LEAST_SHARED = 256  # values. Smaller tensors are many, and not worth comparing
+
+
+def share_equal(state: dict[str, Any]) -> None:
+    """Let equal tensors, such as a network's and its teacher's, be one object, which `torch.save` writes once."""
+    distinct: defaultdict[Any, list[torch.Tensor]] = defaultdict(list)
+    for name, value in state.items():
+        if type(value) is torch.Tensor and value.layout is torch.strided and value.numel() >= LEAST_SHARED:
+            alike = distinct[value.shape, value.dtype, value.device]
+            state[name] = next((earlier for earlier in alike if torch.equal(earlier, value)), value)
+            if state[name] is value:
+                alike.append(value)
 
 
 def save_tensors(path: Path, content: dict[str, Any]) -> None:
+    """Whoever reads the file must copy the tensors under "state", since equal ones share their storage."""
+    share_equal(content.get("state", {}))
     with ExitStack() as open_file:
         try:
             torch.save(content, open_file.enter_context(atomic(path)))

@@ -40,7 +40,8 @@ class Strategy(nn.Module, Callback):
     replaces_head = False  # True if it leaves the network's head untrained, so that there is no `linear` readout
     needs = Needs()  # set it in the constructor if it depends on an argument
     transient: tuple[str, ...] = ()  # attributes that are set anew in each epoch, and so need no saving
-    training_only: tuple[str, ...] = ()  # buffers that its readouts do not use, and that a stored model leaves out
+    training_only: tuple[str, ...] = ()  # buffers and submodules that its readouts do not use; weights.pt omits them
+    derived: tuple[str, ...] = ()  # those that `restore_derived` works out from the rest; a finished run omits them
     works_untrained: tuple[str, ...] = ()  # readouts that predict before any training, as forward transfer needs
     name = ""  # its key under `strategies`, set by the learner
     log: Callable[..., None]  # the learner's, once training begins
@@ -99,6 +100,9 @@ class Strategy(nn.Module, Callback):
 
     def prepare_readouts(self, learner: Learner) -> None:
         """Before each evaluation: refresh the state that `readouts` use. Must not affect training."""
+
+    def restore_derived(self) -> None:
+        """Once a finished run's state is loaded: work out what `derived` names."""
 
     def readouts(self) -> dict[str, Readout]:
         """Further ways to predict: each maps a step, whose main batch is test images, to scores for all classes."""

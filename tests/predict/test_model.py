@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from commands import METHODS, ROOT
-from finished_runs import check_each_image_alone, trained
+from finished_runs import check_each_image_alone, check_nothing_twice, trained
 from helpers import same_state, train
 from sample_data import save
 
@@ -42,6 +42,19 @@ def test_the_example_goes_on_any_method_and_its_model_loads(tiny, examples, meth
     monkeypatch.setattr(data_cache, "open_entry", None)
     assert np.array_equal(cl_sweeps.load(tmp_path).logits(images), logits)
     check_each_image_alone(cl_sweeps.load(tmp_path, precision="fp32"), images)
+    check_nothing_twice(run.weights, run.continuation)
+
+
+@pytest.mark.parametrize(("method", "networks"), [("ider", 1), ("best", 2), ("clser", 2)])
+def test_a_finished_run_keeps_only_the_networks_that_it_needs(tiny, method, networks, tmp_path):
+    run, _, _ = trained(tmp_path, *tiny, f"method={method}", "tasks=2")
+    files = [torch.load(path, weights_only=True) for path in (run.weights, run.continuation) if path.exists()]
+    assert sum(name.endswith(".first.0.weight") for file in files for name in file["state"]) == networks
+
+
+def test_a_checkpoint_between_tasks_holds_the_teacher_and_the_network_as_one(tiny, tmp_path):
+    train(*tiny, "method=ider", "tasks=2", checkpoint=tmp_path / "checkpoint.pt")
+    check_nothing_twice(tmp_path / "checkpoint.pt")
 
 
 @pytest.mark.parametrize("readout", ["nearest_mean", "second_pass"])

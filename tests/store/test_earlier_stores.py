@@ -63,3 +63,22 @@ def test_a_run_of_release_0_3_0_predicts_and_can_be_continued(method, tiny, tmp_
     (continued,) = cl_sweeps.run(f"start_from={run.folder}", *quiet, f"store={store.root}")
     assert (continued["earlier_tasks"], continued["classes"][:10]) == (2, run.result()["classes"])
     assert not Reader(store).problems
+
+
+@pytest.mark.parametrize("method", ["best", "clser"])
+@pytest.mark.parametrize("name", ["weights3", "weights4"])
+def test_a_moving_average_predicts_as_it_did(name, method):
+    """Format 3 of weights.pt held three networks for these methods, and format 4 holds two."""
+    (run,) = (run for run in Store(ROOT / "tests/stores" / name).runs() if run.name.startswith(method))
+    with np.load(QUICK) as data, np.load(run.logits) as stored:
+        np.testing.assert_allclose(cl_sweeps.load(run.folder).logits(data["x_test"]), stored["logits"], atol=1e-4)
+
+
+def test_best_goes_on_alike_from_either_format_of_its_weights(tiny, tmp_path):
+    quiet = [setting for setting in tiny if setting.startswith(("data.", "device", "threads", "wandb", "report"))]
+    found = []
+    for name in ("weights3", "weights4"):
+        (folder,) = (ROOT / "tests/stores" / name).glob("runs/best-*")
+        (result,) = cl_sweeps.run(f"start_from={folder}", *quiet, f"store={tmp_path / name}")
+        found.append([result["weights_sha256"], result["readouts"]])
+    assert found[0] == found[1]

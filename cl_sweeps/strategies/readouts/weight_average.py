@@ -24,6 +24,7 @@ def floats(network: Network) -> list[Tensor]:
 class WeightAverage(ClassMeanReadout):
     needs = Needs(class_mean_readouts=("average_mean",))
     transient = ("rate", "pairs")
+    derived = ("average",)
     mass: Tensor  # the summed weight of the steps in `total`
 
     def __init__(self, horizon: NonNegative, scale: Positive) -> None:
@@ -46,9 +47,12 @@ class WeightAverage(ClassMeanReadout):
         torch._foreach_lerp_(*self.pairs, self.rate)
         self.mass.mul_(1 - self.rate).add_(self.rate)
 
-    def prepare_readouts(self, learner: Learner) -> None:
+    def restore_derived(self) -> None:
         for average, total in zip(floats(self.average), floats(self.total), strict=True):
             torch.div(total, self.mass, out=average)
+
+    def prepare_readouts(self, learner: Learner) -> None:
+        self.restore_derived()
         self.update_means(learner, self.average)
 
     def readouts(self) -> dict[str, Readout]:

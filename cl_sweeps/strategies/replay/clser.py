@@ -34,6 +34,7 @@ from cl_sweeps.training.strategy import Strategy, Term
 class SemanticMemories(Strategy):
     capturable = True
     works_untrained = ("stable",)
+    training_only = ("plastic",)
     steps: Tensor
 
     def __init__(
