@@ -18,6 +18,10 @@ class TrainingError(Exception):
     """A run cannot go on: a loss is not finite, or an invariant is broken."""
 
 
+class Diverged(TrainingError):
+    """The run's numbers have blown up. That fails an ordinary run, and makes a search's trial lose."""
+
+
 def command(main: Callable[P, int]) -> Callable[P, int]:
     """For a command's `main`: a SettingError becomes one line on standard error, and status 2."""
 

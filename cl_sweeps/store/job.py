@@ -52,6 +52,7 @@ class Job:
     threads_fixed: bool = True  # False if the sweep chose the number, which may then follow the free cores
     encoder: Card | None = None
     parent: str | None = None  # the folder of the run that it continues
+    until: int | None = None  # for a search's trial, the task after which it stops
 
     @cached_property
     def condition(self) -> str:

@@ -16,7 +16,7 @@ from cl_sweeps.errors import SettingError
 from cl_sweeps.files import read_json, write_json
 from cl_sweeps.store import format1
 from cl_sweeps.store.job import Job
-from cl_sweeps.store.result import Planned, Result, first_problem
+from cl_sweeps.store.result import Fields, Planned, Result, first_problem
 
 FORMAT = 2
 
@@ -129,9 +129,15 @@ class Run:
 
     def prune(self) -> None:
         """Remove what only an unfinished run needs."""
-        for path in (self.checkpoint, *self.folder.glob("*.part")):
+        if not self.needs_checkpoint():
+            self.checkpoint.unlink(missing_ok=True)
+        for path in self.folder.glob("*.part"):
             path.unlink(missing_ok=True)
         self.remove("failure", "progress")
+
+    def needs_checkpoint(self) -> bool:
+        """Whether its checkpoint outlasts `prune`."""
+        return False
 
     def superseded_folder(self) -> Path:
         """A new place for what this folder holds now."""
@@ -152,12 +158,59 @@ class Run:
         self.remove("wandb")
 
 
+class TrialScores(Fields):
+    """What `trial.json` holds. The lists have an entry for each task that has ended."""
+
+    tasks: int  # of the whole stream
+    accuracies: list[float]  # on the validation images of the tasks so far
+    accuracy_matrix: list[list[float]]
+    steps: list[int]  # from the start, with one more entry if it diverged
+    diverged: str | None  # how
+    weights_sha256: str
+
+
+class Trial(Run):
+    """The folder of a search's trial. It has scores on validation images in `trial.json`, and never a result."""
+
+    def __init__(self, folder: Path, until: int) -> None:
+        super().__init__(folder)
+        self.until = until  # the task that it is wanted up to
+
+    def scores(self) -> TrialScores:
+        return TrialScores.model_validate(self.checked("trial", TrialScores))
+
+    def has_reached(self, task: int | None) -> bool:
+        """Whether it has been trained up to that task, or else can go no further."""
+        if not self.has("trial"):
+            return False
+        scores = self.scores()
+        return scores.diverged is not None or len(scores.accuracies) >= (task or scores.tasks)
+
+    @property
+    def finished(self) -> bool:
+        return self.has_reached(self.until)
+
+    def needs_checkpoint(self) -> bool:
+        return not self.has_reached(None)
+
+    def set_aside(self) -> None:
+        """Make room for a forced rerun. Nothing of a trial is worth keeping."""
+        self.checkpoint.unlink(missing_ok=True)
+        self.remove("trial", "history", "wandb", "failure", "progress")
+
+
 class Store:
     def __init__(self, root: str | Path) -> None:
         self.root = Path(root).expanduser().resolve()
 
     def run(self, name: str) -> Run:
         return Run(self.root / "runs" / name)
+
+    def run_of(self, job: Job) -> Run:
+        return self.run(job.name) if job.until is None else self.trial(job.name, job.until)
+
+    def trial(self, name: str, until: int) -> Trial:
+        return Trial(self.root / "trials" / name, until)
 
     def runs(self) -> list[Run]:
         """Every run that was planned here, finished or not."""

@@ -15,7 +15,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
-from cl_sweeps.errors import TrainingError
+from cl_sweeps.errors import Diverged
 from cl_sweeps.strategies.shared.class_means import class_means, memory_means
 from cl_sweeps.training.evaluation import Evaluation
 from cl_sweeps.training.learner import Learner
@@ -99,5 +99,5 @@ class CentroidRepulsion(Strategy):
     def check(self, learner: Learner) -> list[str]:
         norms = self.centroids[learner.task.seen].norm(dim=1)
         if not torch.allclose(norms, torch.ones_like(norms), atol=1e-4):
-            raise TrainingError("a centroid is not of unit length: the features have collapsed. Lower lr= or lambda=")
+            raise Diverged("a centroid is not of unit length: the features have collapsed. Lower lr= or lambda=")
         return ["unit_centroids"]

@@ -41,7 +41,7 @@ class Sweep:
         self.jobs = self.listed.jobs
         on_any_gpu = any(job.execution.device == "cuda" for job in self.jobs)
         self.launcher.share_out(self.jobs, self.hardware.gpus if on_any_gpu else ())
-        self.runs = [self.store.run(job.name) for job in self.jobs]
+        self.runs = [self.store.run_of(job) for job in self.jobs]
         self.labels = self.listed.labels
         self.trained = 0
         self.console = Output()
@@ -74,7 +74,7 @@ class Sweep:
         """Find the jobs that are left, tell the user, and check that each can be trained."""
         force = self.options.force
         checks.stored_runs(self.listed, self.store, self.options)
-        todo = [job for job in self.jobs if force or not self.store.run(job.name).finished]
+        todo = [job for job in self.jobs if force or not self.store.run_of(job).finished]
         if any(job.execution.threads is None for job in todo) and (notice := self.launcher.leave_busy_cores()):
             self.console.print(notice)
         todo = [self.with_threads(job) for job in todo]
@@ -89,7 +89,7 @@ class Sweep:
 
     def with_threads(self, job: Job) -> Job:
         """A partial run keeps the thread count that it started with, since rounding depends on it."""
-        before = {} if self.options.force else notices.started_with(self.store.run(job.name))
+        before = {} if self.options.force else notices.started_with(self.store.run_of(job))
         kept = before.get("threads") if before.get("device") == job.execution.device else None
         threads = job.execution.threads or kept or self.launcher.threads
         execution = job.execution.model_copy(update={"threads": threads})
@@ -118,7 +118,7 @@ class Sweep:
             for job in todo:
                 self.make_ready(job)
             withdraw(self.store, before - self.wandb_ids())
-            with watching({self.store.run(job.name): self.label(job) for job in todo}, self.console):
+            with watching({self.store.run_of(job): self.label(job) for job in todo}, self.console):
                 self.launcher.run(todo)
             self.trained = len(todo)
         for job in self.jobs:
@@ -136,7 +136,7 @@ class Sweep:
         return {run_id for run in self.runs if (run_id := run.peek("wandb").get("id"))}
 
     def make_ready(self, job: Job) -> None:
-        run = self.store.run(job.name)
+        run = self.store.run_of(job)
         # An unfinished run that is locked is being trained by another sweep. Other locks are held briefly.
         with suppress(Timeout), run.lock(wait=run.settled):
             if self.options.force:
@@ -147,7 +147,7 @@ class Sweep:
 
     def tidy(self, job: Job) -> None:
         """A process that is killed just after writing a result leaves its checkpoint, and its W&B run cut short."""
-        run = self.store.run(job.name)
+        run = self.store.run_of(job)
         if run.finished and (run.has("progress") or is_cut_short(run)):
             with suppress(OSError), run.lock(wait=True):  # a store that is read-only can still be shown
                 if run.finished:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import torch
 
@@ -13,7 +12,7 @@ from cl_sweeps.data.scenarios.scenario import make_scenario
 from cl_sweeps.errors import SettingError
 from cl_sweeps.store.job import Job
 from cl_sweeps.store.layout import Run
-from cl_sweeps.sweep import continuation, record
+from cl_sweeps.sweep import continuation, record, trial_record
 from cl_sweeps.sweep.inputs import feature_table
 from cl_sweeps.training.components import create
 from cl_sweeps.training.device import running_on
@@ -73,9 +72,12 @@ def check_logger(job: Job) -> None:
             make_logger(job.execution.logger, Path(folder))
 
 
-def train(job: Job, run: Run, device: str, listener: Listener) -> dict[str, Any]:
+def train(job: Job, run: Run, device: str, listener: Listener) -> None:
     with running_on(torch.device(device), job.execution.threads or 1):
         learner = build(job, torch.device(device))
-        loop = TaskLoop(learner, job.execution, run.checkpoint, listener)
-        loop.run()
-        return record.save(run, job, loop)
+        loop = TaskLoop(learner, job.execution, run.checkpoint, listener, job.until)
+        if job.until is None:
+            loop.run()
+            record.save(run, job, loop)
+        else:
+            trial_record.train_to_stop(run, loop)

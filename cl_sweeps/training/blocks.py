@@ -7,7 +7,7 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor, nn
 
-from cl_sweeps.errors import TrainingError
+from cl_sweeps.errors import Diverged, TrainingError
 from cl_sweeps.seeds import derive
 from cl_sweeps.settings import Execution
 from cl_sweeps.training.components import has_own_code
@@ -143,7 +143,7 @@ class BlockRunner(Callback):
             names = ", ".join(
                 f"{name} = {losses[first, i]}" for i, name in enumerate(self.update.terms) if bad[first, i]
             )
-            raise TrainingError(
+            raise Diverged(
                 f"the loss is not finite ({names}) in task {self.learner.task.number}, epoch {self.epoch + 1}, "
                 f"step {block[first] + 1}. Lower lr= or lambda="
             )

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from cl_sweeps import metrics
 from cl_sweeps.backbones.network import modes_kept
-from cl_sweeps.errors import TrainingError
+from cl_sweeps.errors import Diverged, TrainingError
 from cl_sweeps.training.learner import Learner, evaluation_batch_size
 from cl_sweeps.training.row import STREAM
 from cl_sweeps.training.step import Step, autocast
@@ -84,7 +84,7 @@ def evaluate(
     logits = {name: values.cpu().numpy() for name, values in scores.items()}
     for name, values in logits.items():
         if not np.isfinite(values).all():
-            raise TrainingError(f"the {name} readout is not finite in task {learner.task.number}. Lower lr= or lambda=")
+            raise Diverged(f"the {name} readout is not finite in task {learner.task.number}. Lower lr= or lambda=")
     return Evaluation(indices, learner.scenario.labels[indices], features, logits)
 
 

@@ -20,7 +20,7 @@ from cl_sweeps.training.hooks import START_HOOKS, is_lightnings
 from cl_sweeps.training.inside_pass import PassStart
 from cl_sweeps.training.method import MethodLearner
 from cl_sweeps.training.progress import Progress, Stopwatch
-from cl_sweeps.training.scoring import Scoring
+from cl_sweeps.training.scoring import Scoring, TrialScoring
 from cl_sweeps.training.snapshots import TaskStart
 from cl_sweeps.training.strategy import Term
 from cl_sweeps.training.trainer import fit, refuse_early_stop
@@ -39,9 +39,18 @@ class TaskLoop(Callback):
     runner: BlockRunner  # of the current fit
 
     def __init__(
-        self, learner: MethodLearner, execution: Execution, checkpoint_path: Path | None, listener: Listener
+        self,
+        learner: MethodLearner,
+        execution: Execution,
+        checkpoint_path: Path | None,
+        listener: Listener,
+        until: int | None = None,
     ) -> None:
-        """The checkpoint's folder is the run's. Without one, nothing is written, by a logger either."""
+        """The checkpoint's folder is the run's. Without one, nothing is written, by a logger either.
+
+        With `until`, the run is a search's trial: it stops after that task, and leaves a checkpoint to go on from.
+        """
+        self.until = until
         self.learner = learner
         self.execution = execution
         self.path = checkpoint_path
@@ -57,7 +66,7 @@ class TaskLoop(Callback):
                 log.warning("%s is damaged, so its run starts again.", self.path)
         self.history = History(learner, self.progress, listener)
         self.stopwatch = Stopwatch(self.progress)
-        self.scoring = Scoring(learner, self.progress, self.stopwatch)
+        self.scoring = (Scoring if until is None else TrialScoring)(learner, self.progress, self.stopwatch)
         self.saved_at = time.perf_counter()
 
     @property
@@ -84,7 +93,7 @@ class TaskLoop(Callback):
         learner, progress = self.learner, self.progress
         if not progress.resumes:
             self.scoring.before_training()
-        for task in learner.scenario.tasks[progress.task :]:
+        for task in learner.scenario.tasks[progress.task : self.until]:
             learner.task = task
             self.scoring.latest = {}  # only the last task's is needed
             if self.start is None:
@@ -100,7 +109,8 @@ class TaskLoop(Callback):
             if self.history.logger is not None:
                 self.history.logger.save()
             if task is not learner.scenario.tasks[-1]:
-                self.save(after=min(self.execution.checkpoint_seconds, checkpoint.worth_saving_after(learner)))
+                usual = min(self.execution.checkpoint_seconds, checkpoint.worth_saving_after(learner))
+                self.save(after=0 if task.number == self.until else usual)
 
     # One fit
 

@@ -72,10 +72,13 @@ class Scoring:
         self.note_checks(learner.memory.check(learner.task), "the memory policy")
         with learner.network.in_mode(training=False), learner.reading_any_image():
             for strategy in learner.strategies:
-                source = f"strategies.{strategy.name}"
-                measured |= finite_numbers(strategy.measure(learner, self.latest["test"]), f"measure of {source}")
-                self.note_checks(strategy.check(learner), source)
+                measured |= self.measure(strategy)
+                self.note_checks(strategy.check(learner), f"strategies.{strategy.name}")
         return measured
+
+    def measure(self, strategy: Strategy) -> dict[str, float]:
+        measured = strategy.measure(self.learner, self.latest["test"])
+        return finite_numbers(measured, f"measure of strategies.{strategy.name}")
 
     def note_checks(self, names: list[str] | None, source: str = "") -> None:
         """List these, and the guard of images once it has been given any to check."""
@@ -83,3 +86,20 @@ class Scoring:
             raise TrainingError(f"check of {source} must return a list of names")
         guard = [ONLY_PERMITTED_IMAGES] if self.learner.has_guarded else []
         self.progress.checks = sorted({*self.progress.checks, *(names or ()), *guard})
+
+
+class TrialScoring(Scoring):
+    """For a search's trial: the run's own readout on the validation images. No test image is looked at."""
+
+    def before_training(self) -> None:
+        pass
+
+    def evaluate(self) -> dict[str, dict[str, Any]]:
+        learner, name = self.learner, self.learner.settings.readout
+        with self.stopwatch.evaluating():
+            learner.prepare_readouts(only=name)
+            evaluation = evaluate(learner, {name: learner.readouts()[name]}, learner.task.held_out("validation"))
+            return {"validation": score(learner, evaluation, "validation")}
+
+    def measure(self, strategy: Strategy) -> dict[str, float]:
+        return {}

@@ -63,17 +63,18 @@ class Cluster(Launcher):
         seconds = super().estimate([job for job in jobs if job.execution.device == "cpu"])
         wanted = {job.name for job in jobs} - seconds.keys()
         for alike in by_kind(self.jobs):
-            runs = [self.store.run(job.name) for job in alike]
+            runs = [self.store.run_of(job) for job in alike]
             if times := [sum(run.result()["times"].values()) for run in runs if run.finished]:
                 seconds |= dict.fromkeys(wanted & {run.name for run in runs}, fmean(times))
         return seconds
 
     def run(self, jobs: list[Job]) -> None:
+        self.submitted = {}  # a promoted trial gets a new job under the same name
         try:
             super().run(jobs)
         except (KeyboardInterrupt, SystemExit):
             # Only this command's jobs: another command may be waiting for the rest.
-            self.cancel([job for name, job in self.submitted.items() if not self.store.run(name).settled])
+            self.cancel([self.submitted[job.name] for job in self.unsettled(jobs) if job.name in self.submitted])
             raise
 
     def advance(self, jobs: list[Job]) -> None:
@@ -83,7 +84,7 @@ class Cluster(Launcher):
             absent = [job for job in self.unsettled(jobs) if job.name not in queued and not self.busy(job)]
             for job in absent:
                 if own := self.submitted.get(job.name):
-                    self.store.run(job.name).give_up(
+                    self.store.run_of(job).give_up(
                         f"job {own.job_id} ended without a result: it was cancelled, crashed, or ran out of memory "
                         f"or time{last_words(own)}. Its logs are in {own.paths.folder}"
                     )
@@ -95,7 +96,7 @@ class Cluster(Launcher):
                 return
 
     def busy(self, job: Job) -> bool:
-        with suppress(Timeout), self.store.run(job.name).lock(wait=False):
+        with suppress(Timeout), self.store.run_of(job).lock(wait=False):
             return False
         return True
 

@@ -89,7 +89,7 @@ class Launcher:
         """Start the workers, and have them build the jobs: they must import torch anyway. Call it before the rest."""
         count = min(self.workers, len(jobs))
         # A pool of one would be this process, and a crash would then end the command.
-        self.pool_size = 1 if self.workers == 1 else max(count, 2)
+        self.pool_size = 1 if self.workers == 1 else max(count, self.pool_size, 2)
         kinds = by_kind({job.condition: job for job in jobs}.values())
         self.build(self.worker.check, [kinds[i::count] for i in range(count)])
 
@@ -125,11 +125,11 @@ class Launcher:
             self.advance(left)
 
     def unsettled(self, jobs: list[Job]) -> list[Job]:
-        return [job for job in jobs if not self.store.run(job.name).settled]
+        return [job for job in jobs if not self.store.run_of(job).settled]
 
     def under_way(self, job: Job) -> bool:
         """Whether a process is training it, or died while it was."""
-        return self.store.run(job.name).has("progress")
+        return self.store.run_of(job).has("progress")
 
     def advance(self, jobs: list[Job]) -> None:
         """Give each job one attempt, or wait for the sweep that has it."""
@@ -143,7 +143,7 @@ class Launcher:
         if not had_room:
             self.share_gpus_less()
         elif held_elsewhere := self.unsettled(jobs):
-            with self.store.run(held_elsewhere[0].name).lock(wait=True):
+            with self.store.run_of(held_elsewhere[0]).lock(wait=True):
                 pass
 
     def train(self, jobs: list[Job]) -> bool:
@@ -177,7 +177,7 @@ class Launcher:
             try:
                 self.train([job])
             except TerminatedWorkerError:
-                self.store.run(job.name).give_up(DIED)
+                self.store.run_of(job).give_up(DIED)
 
 
 def by_kind(jobs: Iterable[Job]) -> list[list[Job]]:

@@ -85,7 +85,7 @@ class Slurm(Cluster):
         return executor
 
     def queued(self, jobs: list[Job]) -> set[str]:
-        records = {job.name: self.store.run(job.name).peek("slurm") for job in jobs}
+        records = {job.name: self.store.run_of(job).peek("slurm") for job in jobs}
         clusters = {self.request.clusters, *(record.get("clusters") for record in records.values() if record)}
         try:
             self.queue = {job: entry for names in clusters for job, entry in squeue(names).items()}
@@ -137,7 +137,7 @@ class Slurm(Cluster):
             return one_line(str(error))
         for job in jobs:
             record = {"id": self.submitted[job.name].job_id, "clusters": self.request.clusters}
-            self.store.run(job.name).write("slurm", record)
+            self.store.run_of(job).write("slurm", record)
         return None
 
     def cancel(self, jobs: Sequence[submitit.Job[Any]]) -> None:

@@ -97,7 +97,7 @@ class Worker:
         """Train one run after another. Stop at one that lacks GPU memory, so that fewer runs share the GPU."""
         for job in queue:
             raise_if_stopped()
-            run = self.store.run(job.name)
+            run = self.store.run_of(job)
             device = f"cuda:{gpu}" if job.execution.device == "cuda" else job.execution.device
             # A run that is locked belongs to another worker or sweep. This sweep waits for it at the end.
             with suppress(Timeout), run.lock(wait=False):
