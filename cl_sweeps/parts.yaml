@@ -34,7 +34,7 @@ strategy:
   asymmetric_loss: {path: strategies.replay.er_ace.AsymmetricLoss, revision: 1}
   gdumb: {path: strategies.replay.gdumb.GDumb, revision: 1}
   gem: {path: strategies.replay.gem.Gem, revision: 1}
-  npcl: {path: strategies.replay.npcl.Npcl, revision: 1}
+  npcl: {path: strategies.replay.npcl.Npcl, revision: 2}
   scr: {path: strategies.replay.scr.ContrastiveReplay, revision: 1}
   strong_replay: {path: strategies.replay.strong_replay.StrongReplay, revision: 1}
   future_heads: {path: strategies.replay.xder.FutureHeads, revision: 1}

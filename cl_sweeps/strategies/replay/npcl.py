@@ -13,7 +13,8 @@ logits. They are sampled once per evaluation, so a saved model is deterministic.
 
 Inferred: the release cannot run, so E(D) mirrors E(x), and each KL of a task is averaged over the Monte Carlo passes.
 Departures: the stream's context rows are repeated as targets after the backbone, not before it. G_j and Q_j come from
-eval-mode features of un-augmented images.
+eval-mode features of un-augmented images. In a set of more than 1,024 rows, which only a large memory is, each row
+attends to 1,024 evenly spaced ones as the latents are inferred. Test images attend to the whole memory.
 """
 
 import math

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 HEADS = 4
-QUERIES = 1024  # attended at a time, so that a whole memory as context does not take its square in space
+QUERIES = 1024  # attended at a time, which bounds the space that a whole memory takes
+MOST_KEYS = 1024  # in self-attention, whose time would otherwise grow with the square of the memory
 
 
 class Gaussian(NamedTuple):
@@ -28,6 +29,13 @@ def mlp(inputs: int, width: int, layers: int) -> nn.Sequential:
     return nn.Sequential(*(part for size in sizes for part in (nn.Linear(size, width), nn.LayerNorm(width), nn.ReLU())))
 
 
+def evenly_spaced(rows: Tensor, most: int) -> Tensor:
+    """All rows, or `most` of them if there are more. Rows that are sorted by task keep each task's share."""
+    if len(rows) <= most:
+        return rows
+    return rows[torch.arange(most, device=rows.device) * len(rows) // most]
+
+
 class Attention(nn.Module):
     """O = Q + softmax(QKᵀ/√width)·V in each head, then O + ReLU(Linear(O)). Fused attention is not deterministic."""
 
@@ -38,10 +46,11 @@ class Attention(nn.Module):
 
     def forward(self, queries: Tensor, keys: Tensor | None = None, values: Tensor | None = None) -> Tensor:
         """Self-attention if only queries are given."""
-        inputs = (queries, queries if keys is None else keys, queries if values is None else values)
+        if keys is None or values is None:
+            keys = values = evenly_spaced(queries, MOST_KEYS)
         q, k, v = (
             layer(rows).unflatten(1, (HEADS, -1)).transpose(0, 1)
-            for layer, rows in zip((self.query, self.key, self.value), inputs, strict=True)
+            for layer, rows in zip((self.query, self.key, self.value), (queries, keys, values), strict=True)
         )
         parts = [part + (self.scale * part @ k.mT).softmax(dim=2) @ v for part in q.split(QUERIES, dim=1)]
         mixed = torch.cat(parts, dim=1).transpose(0, 1).flatten(1)

@@ -4,6 +4,7 @@ from helpers import learner_inside, planned_step
 from plain import assert_near
 from torch.distributions import Categorical, Normal, kl_divergence
 from torch.nn import functional as F
+from torch.utils.flop_counter import FlopCounterMode
 
 from cl_sweeps.strategies.replay import npcl
 from cl_sweeps.strategies.replay import npcl_head as neural_process
@@ -90,6 +91,24 @@ def test_attention_in_pieces_is_attention(monkeypatch):
     monkeypatch.setattr(neural_process, "QUERIES", 3)
     block, rows = Attention(8), torch.randn(7, 8)
     torch.testing.assert_close(block(rows), plain_attention(block, rows, rows, rows))
+
+
+def test_a_large_set_attends_to_evenly_spaced_rows_of_itself(monkeypatch):
+    monkeypatch.setattr(neural_process, "MOST_KEYS", 4)
+    block, rows = Attention(8), torch.randn(10, 8)
+    torch.testing.assert_close(block(rows), plain_attention(block, rows, rows[[0, 2, 5, 7]], rows[[0, 2, 5, 7]]))
+    torch.testing.assert_close(block(rows[:2], rows, rows), plain_attention(block, rows[:2], rows, rows))
+
+
+def test_the_arithmetic_of_the_latents_grows_no_faster_than_the_memory():
+    process = neural_process.NeuralProcess(4, [slice(0, 2)], 4)
+
+    def operations(images):
+        with torch.no_grad(), FlopCounterMode(display=False) as counter:
+            process.latents(torch.randn(images, 4), torch.arange(images) % 2, passes=1)
+        return counter.get_total_flops()
+
+    assert operations(4096) <= 4 * operations(1024)
 
 
 def test_samples_have_the_given_mean_and_spread():
