@@ -1,52 +1,117 @@
-"""Time the report of a large store: python benchmarks/report_speed.py RUN_FOLDER [HISTORY_ROWS]
+"""Time the report of large stores, and its page in a browser: python -m benchmarks.report_speed RUN_FOLDER
 
-The store is made of altered copies of one finished run: 200 conditions of 5 seeds. Its numbers mean nothing.
+Each store is made of altered copies of one finished run, five seeds to a condition. Its numbers mean nothing.
 """
 
+import argparse
 import itertools
+import math
 import random
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+from statistics import median
 
-from cl_sweeps.files import write_json
+from playwright.sync_api import Page, sync_playwright
+from rich.console import Console
+from rich.table import Table
+
 from cl_sweeps.store.layout import Run, Store
 
-WEIGHTS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0)
-BUFFERS = (100, 200, 500, 1000, 2000)
 METHODS = ("replay", "er", "icf", "ider")
+BUFFERS = (100, 200, 500, 1000, 2000)
 SEEDS = range(5)
+REPEATS = 5
+RUNS = "[data-table=runs]"
+
+# Milliseconds from an action until what it leads to is there, and the next frame has been drawn.
+TIMED = """async ([action, target, value, awaited]) => {
+    const element = document.querySelector(target), start = performance.now();
+    if (action === "type") { element.value = value; element.dispatchEvent(new Event("input")); }
+    if (action === "click") element.click();
+    do await new Promise(requestAnimationFrame); while (!document.querySelector(awaited));
+    await new Promise((resolve) => setTimeout(resolve));
+    return performance.now() - start;
+}"""
 
 
-def fill(store: Store, example: Run, length: int | None) -> None:
-    result, history = example.read("result"), example.read("history")
-    rows = history["rows"]
-    if length:
-        history["rows"] = [rows[i * len(rows) // length] | {"step": i} for i in range(length)]
+def fill(store: Store, example: Run, runs: int, length: int) -> None:
+    """Every run gets losses of its own, since equal ones would pack into almost nothing."""
+    result = example.read("result")
+    rows = [row for row in example.read("history")["rows"] if "loss/total" in row]
+    rows = [rows[i * len(rows) // length] | {"step": 50 * (i + 1)} for i in range(length)]
+    weights = [0.01 * (1 + i) for i in range(math.ceil(runs / (len(METHODS) * len(BUFFERS) * len(SEEDS))))]
     noise = random.Random(0)
-    for i, (method, weight, buffer) in enumerate(itertools.product(METHODS, WEIGHTS, BUFFERS)):
-        for seed in SEEDS:
-            run = store.run(f"{i}-{seed}")
-            run.folder.mkdir(parents=True)
-            settings = result["settings"] | {"method": method, "lambda": weight, "buffer": buffer, "seed": seed}
-            scores = {name: result[name] + noise.gauss(0, 2) for name in ("final_accuracy", "ece")}
-            run.write("result", result | scores | {"condition": str(i), "settings": settings})
-            write_json(run.folder / "history.json", history)
+    for weight, buffer, method, seed in itertools.islice(itertools.product(weights, BUFFERS, METHODS, SEEDS), runs):
+        condition = f"{method}-{buffer}-{weight:.2f}"
+        run = store.run(f"{condition}-seed{seed}")
+        run.folder.mkdir(parents=True)
+        settings = result["settings"] | {"method": method, "lambda": round(weight, 2), "buffer": buffer, "seed": seed}
+        scores = {name: result[name] + noise.gauss(0, 2) for name in ("final_accuracy", "forgetting", "ece")}
+        run.write("result", result | scores | {"condition": condition, "settings": settings})
+        altered = [
+            row | {name: value * (0.5 + noise.random()) for name, value in row.items() if name.startswith("loss/")}
+            for row in rows
+        ]
+        run.write("history", {"rows": altered})
 
 
-def main(example: str, length: str = "0") -> None:
+def writing_seconds(store: Store) -> float:
+    """The CPU time of the whole command."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run([sys.executable, "-m", "cl_sweeps.report", store.root], check=True, stdout=subprocess.DEVNULL)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def browsing_milliseconds(page: Page, path: Path) -> dict[str, float]:
+    """One visit. The first filter also indexes every row."""
+
+    def timed(action: str, target: str, value: str = "", awaited: str = "body") -> float:
+        return page.evaluate(TIMED, [action, target, value, awaited])
+
+    page.goto(path.as_uri())
+    timed("wait", "body")
+    times = {"load": page.evaluate("performance.now()")}
+    times["first filter"] = timed("type", "#filter", "er")
+    times["next filter"] = timed("type", "#filter", "icf,ider buffer=200 accuracy>20")
+    timed("type", "#filter")
+    page.locator(RUNS).scroll_into_view_if_needed()
+    times["sort"] = timed("click", f"{RUNS} th[data-name=accuracy]")
+    times["open a run"] = timed("click", f"{RUNS} tbody a", awaited="dialog[open] polyline")
+    return times
+
+
+def measure(example: Run, runs: int, length: int) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
-        fill(store := Store(folder), Run(Path(example)), int(length))
-        started = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "cl_sweeps.report", folder], check=True, stdout=subprocess.DEVNULL)
-        wall, used = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-        size = (store.root / "report" / "index.html").stat().st_size / 1e6
-        cpu = used.ru_utime + used.ru_stime
-        print(f"{len(store.runs())} runs: {wall:.1f} s, {cpu:.1f} s of CPU, a page of {size:.1f} MB")
+        fill(store := Store(folder), example, runs, length)
+        seconds = writing_seconds(store)
+        path = store.root / "report" / "index.html"
+        row = {"runs": f"{runs:,}", "writing": f"{seconds:.1f} s", "page": f"{path.stat().st_size / 1e6:.1f} MB"}
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            visits = []
+            for _ in range(REPEATS):
+                with browser.new_page() as page:
+                    visits.append(browsing_milliseconds(page, path))
+    return row | {name: f"{median(visit[name] for visit in visits):.0f} ms" for name in visits[0]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.report_speed", description=__doc__)
+    parser.add_argument("example", metavar="RUN_FOLDER", type=Path, help="a finished run, with its history.json")
+    parser.add_argument("--runs", type=int, nargs="+", default=[20, 1000, 5000], help="default: %(default)s")
+    parser.add_argument("--history", type=int, default=200, help="the rows of each history; default: %(default)s")
+    options = parser.parse_args()
+    rows = [measure(Run(options.example), runs, options.history) for runs in options.runs]
+    table = Table(*rows[0])
+    for row in rows:
+        table.add_row(*row.values())
+    Console().print(table)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

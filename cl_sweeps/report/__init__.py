@@ -28,7 +28,7 @@ def write(
     gives a report of its own, beside the main one. `sample` gives sample deviations in place of population ones.
     """
     from cl_sweeps.report.options import Options
-    from cl_sweeps.report.page import write_report
+    from cl_sweeps.report.writing import write_report
 
     return write_report(store_root, Options(baseline, only or None, sample, validation, older))
 

@@ -12,6 +12,7 @@ from cl_sweeps.errors import SettingError
 from cl_sweeps.files import atomic, write_json
 from cl_sweeps.store.job import digest
 from cl_sweeps.store.layout import FORMAT, Store, read_versioned
+from cl_sweeps.store.searches import search_files
 from cl_sweeps.store.versions import PresentCode, Stored
 
 MANIFEST = "files.json"
@@ -20,7 +21,10 @@ SIGNATURE = b"Made by cl_sweeps"  # in the page's footer
 
 
 def runs_state(store: Store) -> str:
-    """A digest that changes when a run is planned, finished, failed, replaced or removed. It reads no file."""
+    """A digest that changes when a run is planned, finished, failed, replaced or removed.
+
+    So it does with a search, and with the user's choices for the paper's table. It reads no file.
+    """
     states: list[Any] = [__version__]
     for run in store.runs():
         try:
@@ -28,6 +32,10 @@ def runs_state(store: Store) -> str:
             states.append([run.name, result.st_size, result.st_mtime_ns])
         except FileNotFoundError:
             states.append([run.name, run.has("failure")])
+    for path in (*search_files(store), store.root / "paper.yaml"):
+        with suppress(FileNotFoundError):
+            found = path.stat()
+            states.append([path.name, found.st_size, found.st_mtime_ns])
     return digest(states)
 
 
@@ -46,7 +54,7 @@ def code_state(runs: Iterable[Stored], present: PresentCode) -> list[dict[str, A
 
 
 def is_up_to_date(folder: Path, store: Store) -> bool:
-    """Whether the report is whole, and neither the runs nor the code have changed since it was made."""
+    """Whether the report is whole, and no run, search or code has changed since it was made."""
     present = PresentCode()
     try:
         manifest = read_versioned(folder / MANIFEST)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from cl_sweeps.errors import SettingError
+from cl_sweeps.report.losses import Losses, points_for, thinned_losses
 from cl_sweeps.store.labels import BUILT_IN, data_file
 from cl_sweeps.store.layout import Run, Store
 from cl_sweeps.store.result import Rows, first_problem, has_other_test_domains
@@ -32,6 +33,7 @@ class Record:
     status: str  # done, failed, unfinished or damaged
     failure: str = ""
     probes: Rows = field(default_factory=list)  # for each task, the mean of each diagnostic
+    losses: Losses | None = None
     searches: list[SearchRecord] = field(default_factory=list)  # all those of its store
 
     @property
@@ -79,7 +81,9 @@ def task_means(history: Rows) -> Rows:
 class Reader:
     def __init__(self, store: Store) -> None:
         self.problems: dict[str, str] = {}  # by file
-        self.records = [record for run in store.runs() if (record := self.record(run))]
+        runs = store.runs()
+        self.loss_points = points_for(len(runs))
+        self.records = [record for run in runs if (record := self.record(run))]
         self.searches: list[SearchRecord] = []
         for path in search_files(store):
             try:
@@ -112,7 +116,9 @@ class Reader:
         if result := self.read(run, "result", lambda: scored_result(run)):
             tasks = map(without_nulls, result["diagnostics"])
             measured = [{f"diagnostic/{name}": value for name, value in task.items()} for task in tasks]
-            return Record(run, result, "done", probes=result.get("probes") or task_means(self.history(run)) or measured)
+            history = self.history(run)
+            probes = result.get("probes") or task_means(history) or measured
+            return Record(run, result, "done", probes=probes, losses=thinned_losses(history, self.loss_points))
         if not (planned := self.read(run, "run", run.planned)):
             return None
         if run.finished:

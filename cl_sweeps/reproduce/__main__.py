@@ -17,9 +17,9 @@ from cl_sweeps.data.readers.names import some
 from cl_sweeps.errors import SettingError, command
 from cl_sweeps.report.formats import Table
 from cl_sweeps.report.options import Options
-from cl_sweeps.report.page import write_report
 from cl_sweeps.report.records import Reader
 from cl_sweeps.report.sections import make_sections
+from cl_sweeps.report.writing import write_report
 from cl_sweeps.reproduce.studies import Study, choose, last_of_each, rules
 from cl_sweeps.reproduce.verdicts import judge
 from cl_sweeps.sweep.console.progress import Output, duration

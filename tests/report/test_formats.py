@@ -2,7 +2,6 @@
 
 import csv
 import itertools
-import re
 import shutil
 import subprocess
 import sys
@@ -60,15 +59,6 @@ def test_names_stay_text_in_html_markdown_and_csv(awkward):
     assert float(rows["'=SUM(A1) lambda=1 buffer=200"]["accuracy"]) == pytest.approx(161 / 3)
 
 
-def test_the_page_needs_no_other_file_and_its_links_lead_somewhere(awkward):
-    tags = Texts((awkward / "index.html").read_text()).tags
-    assert all(attributes["src"].startswith("data:image/png") for _, attributes in tags if "src" in attributes)
-    anchors = {f"#{attributes.get('id')}" for _, attributes in tags}
-    links = {attributes["href"] for _, attributes in tags if "href" in attributes}
-    assert "quick/accuracy_against_lambda.pdf" in links
-    assert all(link in anchors or (awkward / link).is_file() for link in links)
-
-
 def pdf_text(path):
     if not shutil.which("pdftotext"):
         pytest.skip("needs pdftotext (Debian: poppler-utils)")
@@ -78,17 +68,6 @@ def pdf_text(path):
 def test_names_stay_text_in_figures(awkward):
     text = pdf_text(awkward / "quick/accuracy_over_tasks.pdf")
     assert all(name in text for name in AWKWARD[:3])
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_the_page_fits_a_phone(awkward, tmp_path):
-    frame = tmp_path / "frame.html"  # a window cannot be made this narrow
-    measure = "const page = this.contentDocument.documentElement; document.title = page.scrollWidth - page.clientWidth"
-    frame.write_text(f'<iframe width="360" src="{(awkward / "index.html").as_uri()}" onload="{measure}"></iframe>')
-    flags = ["--headless", "--no-sandbox", "--allow-file-access-from-files", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    command = ["chromium", *flags, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", frame.as_uri()]
-    shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    assert re.findall("<title>(.*)</title>", shown) == ["0"]
 
 
 def compiled(body, packages, folder):

@@ -1,31 +1,24 @@
 """Assemble the report, and write its files."""
 
-import base64
 import logging
 import shlex
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from cl_sweeps import __version__
 from cl_sweeps.errors import SettingError, python_command
-from cl_sweeps.report.conditions import group_by
 from cl_sweeps.report.figures import Figures
 from cl_sweeps.report.folder import PAGE, code_state, replace_files, runs_state
-from cl_sweeps.report.formats import Link, Table, comma_separated, markdown, text_of
+from cl_sweeps.report.formats import Table, comma_separated, markdown
 from cl_sweeps.report.latex import latex
 from cl_sweeps.report.options import Options
+from cl_sweeps.report.page.render import Part, render
+from cl_sweeps.report.privacy import Mask, hide_private
 from cl_sweeps.report.records import Reader
 from cl_sweeps.report.sections import Section, make_sections
-from cl_sweeps.report.statistics import power_note
-from cl_sweeps.report.tables import Tables, split_settings
+from cl_sweeps.report.tables import Tables
 from cl_sweeps.store.format1 import is_format_1
 from cl_sweeps.store.layout import Store
-from cl_sweeps.store.result import ACCURACY
 from cl_sweeps.store.versions import PresentCode
 
 log = logging.getLogger(__name__)
@@ -52,49 +45,12 @@ def code_notes(section: Section, adopt: str) -> Iterator[str]:
         yield f"To make the runs of release 0.1.0 count for the present code: {adopt}"
 
 
-def describe(section: Section, options: Options, reader: Reader, *, illustrated: bool) -> dict[str, Any]:
-    """What the page shows of one section."""
-    tables = Tables(section, options).all()
-    shared, own = split_settings(section) if section.conditions else ([], {})
-    counts = [len(one.done) for one in section.finished if not one.repeats(one.scores(ACCURACY).values())]
-    seeds = Counter([count for count in counts if count > 1] or counts).most_common(1)
-    runs = group_by(
-        tables["runs"].rows if "runs" in tables else [], lambda row: getattr(row["condition"], "anchor", "")
-    )
-    return {
-        "section": section,
-        "tables": tables,
-        "code_notes": list(code_notes(section, "python -m cl_sweeps.store adopt STORE")),
-        "pictures": Figures(section, options, reader).all() if illustrated else [],
-        "illustrated": illustrated,
-        "power": power_note(seeds[0][0]) if seeds else "",
-        "shared": shared,
-        "own": own,
-        "runs": {
-            name: Table("runs", "", "", [{**row, "condition": None} for row in rows]) for name, rows in runs.items()
-        },
-        "checks": Counter(check for result in section.results for check in result["checks"]),
-    }
-
-
-def render(
-    store: Store, options: Options, reader: Reader, parts: list[dict[str, Any]], verdicts: Sequence[Table]
-) -> str:
-    environment = Environment(
-        loader=PackageLoader("cl_sweeps.report", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    environment.filters |= {"text": text_of, "base64": lambda content: base64.b64encode(content).decode()}
-    environment.tests["link"] = lambda cell: isinstance(cell, Link)
-    records = [record for part in parts for condition in part["section"].conditions for record in condition.records]
-    return environment.get_template("page.html").render(
-        store=store.root.name,
-        departures=options.departures(),
-        parts=parts,
-        verdicts=verdicts,
-        states=Counter(record.status for record in records),
-        problems=reader.problems,
-        date=max((newest(part["section"]) for part in parts), default="")[:10],
-        version=__version__,
+def make_part(section: Section, options: Options, reader: Reader, *, illustrated: bool) -> Part:
+    return Part(
+        section,
+        tables=Tables(section, options).all(),
+        pictures=Figures(section, options, reader).all() if illustrated else None,
+        code_notes=list(code_notes(section, "python -m cl_sweeps.store adopt STORE")),
     )
 
 
@@ -116,16 +72,29 @@ def write_report(root: str | Path, options: Options, verdicts: Sequence[Table] =
     reader = Reader(store)
     if not reader.records and not reader.problems:
         raise SettingError(f"{root} holds no runs. Give the store of a sweep: the folder that contains runs/.")
+    mask = Mask(store.root)
+    hide_private(reader, mask)
     sections = make_sections(reader.records, options, present)
     illustrated = {section.name for section in sorted(sections, key=newest)[-MAX_ILLUSTRATED:]}
-    parts = [describe(section, options, reader, illustrated=section.name in illustrated) for section in sections]
+    parts = [make_part(section, options, reader, illustrated=section.name in illustrated) for section in sections]
     files = table_files("published", verdicts)
     for section, part in zip(sections, parts, strict=True):
         notes = options.departures() if section.current else [*options.departures(), NOT_CURRENT]
-        files |= table_files(section.name, part["tables"].values(), notes)
-        for picture in part["pictures"]:
+        files |= table_files(section.name, part.tables.values(), notes)
+        for picture in part.pictures or ():
             files |= {f"{section.name}/{picture.name}.{kind}": content for kind, content in picture.files.items()}
-    files[PAGE] = render(store, options, reader, parts, verdicts).encode(errors="replace")
+    page = render(
+        parts,
+        files,
+        store=store.root.name,
+        date=max(map(newest, sections), default="")[:10],
+        departures=options.departures(),
+        problems={name: mask.text(problem) for name, problem in reader.problems.items()},
+        verdicts=verdicts,
+        conclusion={},
+        paper_tables=[],
+    )
+    files[PAGE] = page.encode(errors="replace")
     code = code_state(((record.run, record.content) for record in reader.records), present)
     folder = store.root / options.folder
     try:
