@@ -179,7 +179,7 @@ def sections_of(root, **options):
 def table(root, name, **options):
     """The rows of a table in a store with one section, as text; none if the report has no such table."""
     (section,) = sections_of(root, **options)
-    header, *rows = getattr(Tables(section, Options(**options)), name)().lines()
+    header, *rows = Tables(section, Options(**options)).one(name).lines()
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 

@@ -19,7 +19,7 @@ from cl_sweeps.report.formats import Table, markdown
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.records import Record, whole_records
 from cl_sweeps.report.sections import make_sections
-from cl_sweeps.report.tables import Tables
+from cl_sweeps.report.tables import NAMES, Tables
 from cl_sweeps.reproduce.studies import choose, rules
 from cl_sweeps.reproduce.verdicts import NOT_RUN, judge
 from cl_sweeps.store.layout import Store
@@ -30,7 +30,7 @@ BLOCK = re.compile(rf"^{START}([^\n]*) -->\n(?:(?!{START}).*\n)*?{END}$", re.MUL
 
 def marker_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("<!-- table:")
-    parser.add_argument("kind", choices=["published", *Tables.NAMES])
+    parser.add_argument("kind", choices=["published", *NAMES])
     parser.add_argument("name", help="a study, for published; else recorded folders, with commas between")
     parser.add_argument("--scale", choices=rules().scales, default="full")
     parser.add_argument("--measured", action="store_true", help="leave out the rows that were not run")
@@ -65,7 +65,7 @@ class Docs:
             left_out = NOT_RUN if marker.measured else None
             return [replace(table, rows=[row for row in table.rows if row["verdict"] != left_out]) for table in tables]
         sections = make_sections(self.records(marker.name.split(",")), options)
-        return [getattr(Tables(section, options), marker.kind)() for section in sections]
+        return [Tables(section, options).one(marker.kind) for section in sections]
 
     def block(self, match: re.Match[str]) -> str:
         marker = marker_parser().parse_args(shlex.split(match[1]))

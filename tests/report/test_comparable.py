@@ -31,9 +31,9 @@ def left_out(root, **options):
     """By what a pair differs in, its scores that get no test. The comparisons must hold all the others."""
     (section,) = sections_of(root, **options)
     tables = Tables(section, Options(**options))
-    found = {row["differ in"]: set(row["not compared in"].split(", ")) for row in tables.not_comparable().rows}
+    found = {row["differ in"]: set(row["not compared in"].split(", ")) for row in tables.one("not_comparable").rows}
     for name in ("validation", "incremental", "ECE", "anytime"):
-        assert bool(getattr(tables, f"{name.lower()}_comparisons")().rows) != any(name in one for one in found.values())
+        assert bool(tables.one(f"{name.lower()}_comparisons").rows) != any(name in one for one in found.values())
     return found
 
 

@@ -143,7 +143,7 @@ def check_store(root, **options):
     (section,) = sections_of(root, **options)
     tables = Tables(section, Options(**options))
     switched_off = 0
-    for (one, other), row in zip(tables.pairs, tables.comparisons().rows, strict=True):
+    for (one, other), row in zip(tables.pairs, tables.one("comparisons").rows, strict=True):
         check_labels(one, other, composer())
         if "baseline" not in options and is_switched_off(one.settings) and other.settings["addon"] == "none":
             assert (row["gap"].values[""], row["verdict"]) == (0, "identical"), (one.label, other.label)

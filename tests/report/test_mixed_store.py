@@ -116,7 +116,7 @@ def test_a_number_matches_however_it_is_spelt(tmp_path):
 def test_an_interval_has_only_its_two_columns_in_csv(tmp_path):
     save(tmp_path, seeds_of("er", [1, 2]) + seeds_of("der", [1, 2]) + seeds_of("ider", [3, 7]))
     (section,) = sections_of(tmp_path)
-    header = next(csv.reader(io.StringIO(comma_separated(Tables(section, Options()).comparisons()))))
+    header = next(csv.reader(io.StringIO(comma_separated(Tables(section, Options()).one("comparisons")))))
     assert [name for name in header if "interval" in name] == ["95% interval low", "95% interval high"]
 
 

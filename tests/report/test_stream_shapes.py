@@ -95,7 +95,7 @@ def test_a_continued_run_is_scored_on_its_new_data_and_says_so(tmp_path, drawn):
     assert result["task_il_accuracy"] >= result["final_accuracy"]
 
     (section,) = sections_of(tmp_path)
-    shown = Tables(section, Options()).results()
+    shown = Tables(section, Options()).one("results")
     assert "new data's test images only" in shown.caption and "balanced" not in shown.columns
     assert table(tmp_path, "classes")[0]["classes"] == "4"
     figures = drawn(section)
