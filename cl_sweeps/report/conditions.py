@@ -50,6 +50,18 @@ def spellings(value: str) -> list[str]:
     return [value]
 
 
+def alternatives(text: str) -> list[str]:
+    """Split at the commas that are not inside a list."""
+    found, depth = [""], 0
+    for character in text:
+        depth += (character == "[") - (character == "]")
+        if character == "," and depth <= 0:
+            found.append("")
+        else:
+            found[-1] += character
+    return found
+
+
 @dataclass(eq=False)
 class Condition:
     id: str
@@ -71,6 +83,17 @@ class Condition:
     @cached_property
     def method(self) -> str:
         return method_name(self.settings)
+
+    @property
+    def method_order(self) -> tuple[int, str]:
+        """The baselines come first."""
+        method = self.settings["method"]
+        return BASELINES.index(method) if method in BASELINES else len(BASELINES), self.method
+
+    @property
+    def is_upper_bound(self) -> bool:
+        """Whether it trains on all tasks at once."""
+        return self.shown.get("method.joint") == "true"
 
     @cached_property
     def done(self) -> list[Record]:
@@ -127,12 +150,13 @@ class Condition:
         """For "er,ider buffer=200": whether it is one of those methods, and has that setting."""
         have = {self.method, f"condition={self.id}", *self.label.split()}
         have |= {assignment(key, value) for key, value in self.shown.items()}
+        have |= {f"{key}={value}" for key, value in self.shown.items()}
 
         def found(word: str) -> bool:
             key, equals, choices = word.rpartition("=")
-            return any(f"{key}{equals}{text}" in have for choice in choices.split(",") for text in spellings(choice))
+            return any(f"{key}{equals}{text}" in have for one in alternatives(choices) for text in spellings(one))
 
-        return words == self.label or all(map(found, words.split()))
+        return words == self.label or all(map(found, re.sub(r"\s*,\s*", ",", words).split()))
 
 
 def shared_label(conditions: list[Condition]) -> str:
@@ -146,6 +170,12 @@ def deciding_score(conditions: Iterable[Condition]) -> Score:
     return VALIDATION if all(condition.scores(VALIDATION) for condition in conditions) else ACCURACY
 
 
+def titled(name: str, words: list[str]) -> str:
+    """As in "DER++ (λ=0.1, tuned)"."""
+    details = ", ".join(re.sub("^lambda=", "λ=", word) for word in words if word != "(older)")
+    return f"{name} ({details})" if details else name
+
+
 def titles(conditions: list[Condition], omitted: Collection[str] = ()) -> dict[Condition, str]:
     """Each one's published name, with the words of its label that not all have, apart from the `omitted` settings.
 
@@ -157,11 +187,14 @@ def titles(conditions: list[Condition], omitted: Collection[str] = ()) -> dict[C
         unsaid.add("buffer")
 
     def title(one: Condition, hidden: Collection[str]) -> str:
-        words = [word for word in one.label.split()[1:] if word not in shared and word.partition("=")[0] not in hidden]
-        details = ", ".join(words).replace(", (older)", "")
-        return f"{one.name} ({re.sub(r'(?<![^ ])lambda=', 'λ=', details)})" if words else one.name
+        words = [
+            word
+            for word in one.label.removeprefix(one.method).split()
+            if word not in shared and word.partition("=")[0] not in hidden
+        ]
+        return titled(one.name, words)
 
-    found = {}
+    found: dict[Condition, str] = {}
     for alike in group_by(conditions, lambda one: one.method).values():
         points = {(one.shown["buffer"], one.shown["lambda"]) for one in alike if "lambda" in one.keys}
         hidden = unsaid if len(points) > len(dict(points)) else {*unsaid, "lambda"}
@@ -215,11 +248,8 @@ def make_conditions(
         condition.title = title
 
     def order(condition: Condition) -> Any:
-        method = condition.settings["method"]
-        rank = BASELINES.index(method) if method in BASELINES else len(BASELINES)
         return (
-            rank,
-            condition.method,
+            condition.method_order,
             condition.tuning,
             [level_order(condition.shown.get(key, "absent")) for key in condition.keys],
             condition.id,

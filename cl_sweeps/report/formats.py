@@ -4,11 +4,13 @@ import csv
 import io
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
 import numpy as np
+
+from cl_sweeps.report.scores import Meaning
 
 EMPTY = "–"
 
@@ -19,6 +21,9 @@ class Numbers:
 
     text: str
     values: dict[str, float | None]
+    bold: bool = False
+    mark: str = ""  # a superscript after the text
+    anchor: str = ""  # the id of its condition, where its row has several
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,17 @@ def spread(values: Iterable[float], *, sample: bool = False, spec: str = ".1f") 
 
 
 def text_of(cell: Cell) -> str:
-    return EMPTY if cell is None else cell.text if isinstance(cell, Numbers | Link) else str(cell)
+    if isinstance(cell, Numbers):
+        return cell.text + cell.mark
+    return EMPTY if cell is None else cell.text if isinstance(cell, Link) else str(cell)
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What stands above a column of the paper's table."""
+
+    levels: list[str]  # from the top down. Neighbours that agree so far share a cell
+    meaning: Meaning
 
 
 @dataclass
@@ -61,6 +76,8 @@ class Table:
     title: str
     caption: str
     rows: list[Row]
+    label: str = ""  # for LaTeX's \ref
+    headings: dict[str, Heading] = field(default_factory=dict)  # for all columns but the first, or for none
 
     @property
     def columns(self) -> dict[str, bool]:
@@ -81,10 +98,19 @@ def markdown_text(text: str) -> str:
 
 
 def markdown(table: Table) -> str:
-    header, *rows = ([markdown_text(text) for text in line] for line in table.lines())
-    rule = ["--:" if numeric else "---" for numeric in table.columns.values()]
+    def emphasised(cell: Cell, text: str) -> str:
+        return f"**{text}**" if isinstance(cell, Numbers) and cell.bold else text
+
+    columns = table.columns
+    header, *lines = ([markdown_text(text) for text in line] for line in table.lines())
+    rows = [
+        [emphasised(row.get(name), text) for name, text in zip(columns, line, strict=True)]
+        for row, line in zip(table.rows, lines, strict=True)
+    ]
+    rule = ["--:" if numeric else "---" for numeric in columns.values()]
     body = "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows))
-    return f"{body}\n{markdown_text(table.caption)}\n"
+    caption = f"{table.title}. {table.caption}" if table.label else table.caption  # a paper has no heading for it
+    return f"{body}\n{markdown_text(caption)}\n"
 
 
 def spreadsheet_text(text: str) -> str:

@@ -1,19 +1,25 @@
 """A table as LaTeX that plain pdflatex compiles with booktabs alone, whatever text it holds."""
 
 import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
+from itertools import groupby
 
 from pylatexenc.latexencode import get_builtin_uni2latex_dict
 
-from cl_sweeps.report.formats import Table
+from cl_sweeps.report.choices import CHOICES
+from cl_sweeps.report.formats import Cell, Numbers, Table, text_of
 
 MAX_ROWS = 45  # of one float: more do not fit a page, and TeX cannot measure a box of some thousands
 MAX_CHARACTERS = 120  # of a cell on one line, for the same reason
+MAX_COLUMNS = 8  # of scores in one float of the paper's table: more would shrink past reading
 
 # A row that starts with [ or * would become an argument of the \\ before it, and -- would become a dash.
 OWN_SPELLINGS = {
     **{"[": "{[}", "*": "{*}", "-": "-{}", "–": "--", "−": "$-$", "|": r"\textbar{}", "$": r"{\char36}"},
     **{"±": r"$\pm$", "×": r"$\times$", "°": r"$^\circ$", "µ": r"$\mu$", "“": "``", "”": "''", "‘": "`", "’": "'"},
+    **{"†": r"$\dagger$", "↑": r"$\uparrow$", "↓": r"$\downarrow$"},
 }
 # Other commands need a package or a font beyond TeX's own, as \k for ą and \cyrzh for ж do.
 TEXT_COMMANDS = r"""
@@ -52,31 +58,90 @@ def escape(text: str) -> str:
 
 
 def latex(table: Table) -> str:
-    lines = table.lines()
-    alignment = ""
-    for numeric, cells in zip(table.columns.values(), zip(*lines, strict=True), strict=True):
-        if max(map(len, cells)) > MAX_CHARACTERS:
-            alignment += r"p{\linewidth}"
-        else:
-            alignment += "r" if numeric else "l"
-    header, *rows = (" & ".join(map(escape, line)) + r" \\" for line in lines)
-    floats = []
-    for start in range(0, len(rows), MAX_ROWS):
-        caption = f"{table.title}, continued." if start else f"{table.title}. {table.caption}"
-        floats.append(one_float(escape(caption), alignment, header, rows[start : start + MAX_ROWS]))
+    floats: list[str] = []
+    for part in parts(table):
+        caption = f"{table.title}, continued." if floats else f"{table.title}. {table.caption}"
+        label = rf"\label{{{table.label}}}" if table.label and not floats else ""
+        floats.append(one_float(rf"\caption{{{escape(caption)}}}{label}", tabular(part)))
     comment = r"% Needs \usepackage{booktabs}. With \usepackage{graphicx}, a wide table shrinks to fit."
+    if table.label:
+        comment += f"\n% The next report replaces this file. Choose its columns and names in the store's {CHOICES}."
     return comment + "\n" + "\\clearpage\n".join(floats)
 
 
-def one_float(caption: str, alignment: str, header: str, rows: list[str]) -> str:
+def parts(table: Table) -> Iterator[Table]:
+    """Pieces that each fit a page. A table with headings is also cut between its groups of columns."""
+    pieces = [table]
+    if table.headings:
+        first = next(iter(table.columns))
+        blocks: list[list[str]] = [[]]
+        for _, group in groupby(table.headings, lambda name: table.headings[name].levels[:-1]):
+            names = list(group)
+            if blocks[-1] and len(blocks[-1]) + len(names) > MAX_COLUMNS:
+                blocks.append([])
+            blocks[-1] += names
+        rows = [
+            [{name: row[name] for name in (first, *block)} for row in table.rows if any(map(row.get, block))]
+            for block in blocks
+        ]
+        pieces = [replace(table, rows=kept) for kept in rows]
+    for piece in pieces:
+        for start in range(0, len(piece.rows), MAX_ROWS):
+            yield replace(piece, rows=piece.rows[start : start + MAX_ROWS])
+
+
+def tabular(table: Table) -> list[str]:
+    columns, lines = table.columns, table.lines()
+    alignment = ""
+    for name, cells in zip(columns, zip(*lines, strict=True), strict=True):
+        if max(map(len, cells[1:] if name in table.headings else cells)) > MAX_CHARACTERS:
+            alignment += r"p{\linewidth}"
+        else:
+            alignment += "c" if name in table.headings else "r" if columns[name] else "l"
+    header = stacked_header(table) if table.headings else [line_of(map(escape, columns))]
+    rows = [line_of(cell_code(row.get(name)) for name in columns) for row in table.rows]
+    return [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", *header, r"\midrule", *rows, r"\bottomrule"]
+
+
+def line_of(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def cell_code(cell: Cell) -> str:
+    """A mark takes no room, so that the numbers of a column stay in line."""
+    if not isinstance(cell, Numbers):
+        return escape(text_of(cell))
+    code = rf"\textbf{{\boldmath {escape(cell.text)}}}" if cell.bold else escape(cell.text)
+    return rf"{code}\rlap{{\textsuperscript{{{escape(cell.mark)}}}}}" if cell.mark else code
+
+
+def stacked_header(table: Table) -> list[str]:
+    """A line for each level of the headings, with a rule under each cell that spans columns."""
+    first, *names = table.columns
+    used = [level for level in zip(*(table.headings[name].levels for name in names), strict=True) if any(level)]
+    headings = list(zip(*used, strict=True))
+    lines = []
+    for depth in range(1, len(headings[0])):
+        cells, rules, start = [""], [], 2
+        for levels, group in groupby(heading[:depth] for heading in headings):
+            width = len(list(group))
+            cells.append(rf"\multicolumn{{{width}}}{{c}}{{{escape(levels[-1])}}}")
+            if levels[-1]:
+                rules.append(rf"\cmidrule(lr){{{start}-{start + width - 1}}}")
+            start += width
+        lines += [line_of(cells), " ".join(rules)]
+    return [*lines, line_of(map(escape, [first, *(levels[-1] for levels in headings)]))]
+
+
+def one_float(caption: str, body: list[str]) -> str:
     lines = [
         r"\begin{table}[htbp]",
         r"\centering\small",
-        rf"\caption{{{caption}}}",
+        caption,
+        r"\smallskip",
         r"\providecommand{\resizebox}[3]{#3}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{alignment}}}",
-        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+        *body,
         r"\end{tabular}}",
         r"\end{table}",
     ]

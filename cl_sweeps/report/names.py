@@ -22,3 +22,7 @@ def published_name(method: str, own: Mapping[str, str] | None = None) -> str:
     if plus:
         return f"{published_name(base, own)} + {shipped_names()['addons'].get(addon) or own.get(addon, addon)}"
     return shipped_names()["methods"].get(method, method)
+
+
+def benchmark_name(benchmark: str, own: Mapping[str, str]) -> str:
+    return own.get(benchmark) or shipped_names()["benchmarks"].get(benchmark, benchmark)

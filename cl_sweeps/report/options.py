@@ -1,8 +1,9 @@
 """What a report is asked to show."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from cl_sweeps.report.choices import Choices
 from cl_sweeps.store.job import digest
 
 MAX_FOLDER_NAME = 80
@@ -15,6 +16,7 @@ class Options:
     sample: bool = False
     validation: bool = False
     older: bool = False
+    choices: Choices = field(default_factory=Choices)  # from the store's paper.yaml
 
     @property
     def deviation(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from cl_sweeps.report.comparable import same_images
 from cl_sweeps.report.conditions import BASELINES, CURRENT, Condition, group_by, level_order
 from cl_sweeps.report.sections import Section
-from cl_sweeps.store.labels import EFFORT
+from cl_sweeps.store.labels import EFFORT, TUNED_EARLIER
 
 BASES = {"icf": "replay", "icf_only": "finetune", "ider": "er"}  # what each paper measures its method against
 TRAINING = (*EFFORT, "lr", "replay_size", "updates_per_batch", "memory", "optimizer.")
@@ -18,17 +18,18 @@ UNLISTED = ("domain_order", "updates_per_batch")  # every run has these, but lis
 Pair = tuple[Condition, Condition]  # a condition and its reference
 
 
-def base_methods(condition: Condition, methods: list[str]) -> list[str]:
-    """The methods that it could be measured against, the most telling first."""
+def base_methods(condition: Condition, methods: list[str], stand_in: str | None = None) -> list[str]:
+    """Of these methods, those that it could be measured against, the most telling first."""
     method = condition.settings["method"]
     weaker = BASELINES[: BASELINES.index(method)] if method in BASELINES else BASELINES
-    choices = [BASES.get(method), method.removesuffix("_id"), *reversed(weaker), methods[0]]
-    return [choice for choice in dict.fromkeys(choices) if choice in methods and choice != method and "+" not in choice]
+    choices = [BASES.get(method), method.removesuffix("_id"), *reversed(weaker), stand_in]
+    return [one for one in dict.fromkeys(choices) if one and one in methods and one != method and "+" not in one]
 
 
 def differing(one: Condition, other: Condition, keys: Iterable[str]) -> list[str]:
-    """Those of the settings that both have, with different values."""
-    shared = [key for key in keys if key in UNLISTED or (key in one.shown and key in other.shown)]
+    """Those of the settings that both have, with different values that no search chose."""
+    given = (key for key in keys if key not in one.tuned and key not in other.tuned)
+    shared = [key for key in given if key in UNLISTED or (key in one.shown and key in other.shown)]
     values = {key: (one.value(key), other.value(key)) for key in shared}
     return [key for key, both in values.items() if both[0] != both[1] and not (key in OPTIONAL and "null" in both)]
 
@@ -59,8 +60,20 @@ def least(conditions: list[Condition], measure: Callable[[Condition], Any]) -> l
     return [condition for condition, value in measured.items() if value == lowest]
 
 
+def tuned_alike(condition: Condition, candidates: list[Condition]) -> list[Condition]:
+    """Those that were tuned if it was, and untuned if it was not, where there are any. A preset that won is both."""
+
+    def is_unlike(other: Condition) -> bool:
+        if condition.search:
+            return not other.search
+        return bool(other.tuning) and not (other.search and other.search.preset == other.id)
+
+    return least(candidates, is_unlike)
+
+
 def nearest(condition: Condition, candidates: list[Condition]) -> list[Condition]:
-    return least(candidates, lambda other: distance(condition, other))
+    near = [other for other in candidates if distance(condition, other) is not None]
+    return least(tuned_alike(condition, near), lambda other: distance(condition, other))
 
 
 def references_among(condition: Condition, candidates: list[Condition]) -> list[Condition]:
@@ -69,41 +82,48 @@ def references_among(condition: Condition, candidates: list[Condition]) -> list[
         nearest(condition, candidates),
         lambda other: (
             other.shown["code"] != condition.shown["code"],
-            len(other.origin.departures),
+            len(set(other.origin.departures) - set(other.tuned)),
             level_order(other.shown["buffer"]),
         ),
     )
 
 
 def is_base_of(base: Condition, condition: Condition) -> bool:
-    """Whether `condition` is `base` with an add-on, and otherwise has the same settings and code."""
+    """Whether `condition` is `base` with an add-on, and otherwise has the same code, and the same settings
+    apart from those that a search chose."""
+    tuned = {*base.tuned, *condition.tuned}
 
     def without_addon(shown: dict[str, str]) -> dict[str, str]:
-        ignored = ["addon", "lambda", "method.lambda", "code"]
+        ignored = ["addon", "lambda", "method.lambda", "code", *tuned]
         if base.shown["replay_size"] == "null":  # only the add-on draws from the memory
             ignored.append("replay_size")
         return {
             key: value for key, value in shown.items() if key not in ignored and not condition.origin.is_addons(key)
         }
 
+    weight_is_tuned = "lambda" in base.tuned or "method.lambda" in condition.tuned
     codes = [one.records[0].content["code"] for one in (base, condition)]
     return (
         without_addon(base.shown) == without_addon(condition.shown)
-        and base.shown["lambda"] == condition.shown.get("method.lambda", "null")
+        and (weight_is_tuned or base.shown["lambda"] == condition.shown.get("method.lambda", "null"))
         and (base.shown["code"] == condition.shown["code"] == CURRENT or codes[0].items() <= codes[1].items())
     )
 
 
+def bases_among(condition: Condition, candidates: list[Condition]) -> list[Condition]:
+    return tuned_alike(condition, [base for base in candidates if is_base_of(base, condition)])
+
+
 def against_base_methods(section: Section) -> list[Pair]:
-    methods = group_by(section.finished, lambda condition: condition.method)
+    conditions = [condition for condition in section.finished if condition.tuning != TUNED_EARLIER]
+    methods = group_by(conditions, lambda condition: condition.method)
     pairs: dict[frozenset[Condition], Pair] = {}
-    for condition in section.finished:
+    for condition in conditions:
         if condition.settings["addon"] != "none":
-            for base in methods.get(condition.settings["method"], []):
-                if is_base_of(base, condition):
-                    pairs[frozenset((condition, base))] = condition, base
+            for base in bases_among(condition, methods.get(condition.settings["method"], [])):
+                pairs[frozenset((condition, base))] = condition, base
             continue
-        for method in base_methods(condition, list(methods)):
+        for method in base_methods(condition, list(methods), stand_in=conditions[0].method):
             if references := references_among(condition, methods[method]):
                 for reference in references:
                     pairs.setdefault(frozenset((condition, reference)), (condition, reference))
@@ -111,8 +131,15 @@ def against_base_methods(section: Section) -> list[Pair]:
     return list(pairs.values())
 
 
+def against_presets(section: Section) -> list[Pair]:
+    """Each search's winner against its method's preset, where that was run too."""
+    by_id = {condition.id: condition for condition in section.finished}
+    presets = {one: by_id.get(one.search.preset) for one in section.finished if one.search}
+    return [(winner, preset) for winner, preset in presets.items() if preset and preset is not winner]
+
+
 def default_pairs(section: Section) -> list[Pair]:
-    """Each method against its base method, and each level of a setting against the first, all else being equal."""
+    """Each method against its base method, each level of a setting against the first, and tuned against untuned."""
     pairs = against_base_methods(section)
     based = {condition for condition, _ in pairs}
     for key in dict.fromkeys(key for keys in section.factors.values() for key in keys):
@@ -123,7 +150,7 @@ def default_pairs(section: Section) -> list[Pair]:
                 if not (stands_in and condition in based):
                     alike = (earlier for earlier in family[:place] if same_images(condition, earlier, section.split))
                     pairs.append((condition, next(alike, family[0])))
-    return pairs
+    return pairs + against_presets(section)
 
 
 def baseline_pairs(section: Section, words: str) -> list[Pair]:
@@ -136,8 +163,8 @@ def baseline_pairs(section: Section, words: str) -> list[Pair]:
         own = [
             baseline for baseline in baselines if baseline.method == condition.settings["method"] != condition.method
         ]
-        bases = [baseline for baseline in own if is_base_of(baseline, condition)]  # of an add-on
-        return bases + nearest(condition, [baseline for baseline in baselines if baseline not in own])
+        others = [baseline for baseline in baselines if baseline not in own and baseline.tuning != TUNED_EARLIER]
+        return bases_among(condition, own) + nearest(condition, others)  # only an add-on has bases
 
     return [
         (condition, baseline)

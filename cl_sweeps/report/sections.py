@@ -12,7 +12,7 @@ from cl_sweeps.report.conditions import Condition, group_by, level_order, make_c
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.records import Record
 from cl_sweeps.store.frame import Place, place
-from cl_sweeps.store.labels import BUILT_IN, data_names
+from cl_sweeps.store.labels import BUILT_IN, TUNED_EARLIER, data_names
 from cl_sweeps.store.versions import PresentCode, select
 
 MAX_NAME = 200  # characters of a section's folder
@@ -23,12 +23,17 @@ class Section:
     """The conditions of one benchmark, at one scale, on the same images, seen through the same encoder or none."""
 
     name: str  # of its folder
-    title: str
+    benchmark: str
+    details: dict[str, str]  # what its title says beyond that
     conditions: list[Condition]
     split: str  # that its scores are from: test or validation
     apart: dict[Condition, str]  # those of other code, which no table uses, each with the reason
     current: bool  # False if none of its finished runs is of the present code
     data_notes: list[str]  # how its data differs from that of its benchmark's other sections
+
+    @property
+    def title(self) -> str:
+        return ", ".join([self.benchmark, *(f"{key}={value}" for key, value in self.details.items())])
 
     @property
     def finished(self) -> list[Condition]:
@@ -43,21 +48,26 @@ class Section:
         """For each method, the settings that its labels name. Not lambda, if that is only tuned to the buffer."""
         factors = {}
         for method, conditions in group_by(self.conditions, lambda condition: condition.method).items():
-            points = {(condition.shown["buffer"], condition.shown["lambda"]) for condition in conditions}
+            given = [one for one in conditions if "lambda" not in one.tuned]
+            points = {(one.shown["buffer"], one.shown["lambda"]) for one in given}
             swept = len(points) > len(dict(points))
             keys = dict.fromkeys(key for condition in conditions for key in condition.keys)
             factors[method] = [key for key in keys if key != "lambda" or swept]
         return factors
 
     def families(self, key: str, *, unfinished: bool = False) -> list[list[Condition]]:
-        """Conditions that differ in this one setting alone, each family in the order of its levels."""
+        """Conditions that differ in this one setting alone, each family in the order of its levels.
+
+        What a search chose is no difference, but the winners of searches form families of their own.
+        """
         conditions = self.conditions if unfinished else self.finished
-        varied = (condition for condition in conditions if key in self.factors[condition.method])
+        current = (one for one in conditions if one.tuning != TUNED_EARLIER)
+        varied = (one for one in current if key in self.factors[one.method] and key not in one.tuned)
 
         def others(condition: Condition) -> tuple[str | None, ...]:
-            return condition.method, *(
-                condition.shown.get(name) for name in self.factors[condition.method] if name != key
-            )
+            names = (name for name in self.factors[condition.method] if name != key)
+            values = (None if name in condition.tuned else condition.shown.get(name) for name in names)
+            return condition.method, condition.tuning, *values
 
         return [
             sorted(family, key=lambda condition: level_order(condition.shown.get(key, "absent")))
@@ -130,16 +140,18 @@ def make_section(
     selection = select([(record.run, record.content) for record in members], present)
 
     def conditions_of(records: list[Record]) -> list[Condition]:
-        conditions = make_conditions(records, selection.apart, data)
+        conditions = make_conditions(records, selection.apart, data, options.choices.names)
         if options.only is None:
             return conditions
         kept = [record for one in conditions if one.matches(options.only) for record in one.records]
-        return make_conditions(kept, selection.apart, data)  # labelled again, since fewer conditions need fewer words
+        # They are labelled again, since fewer conditions need fewer words.
+        return make_conditions(kept, selection.apart, data, options.choices.names)
 
     left_out = group_by(members, lambda record: not options.older and record.run.name in selection.apart)
     return Section(
         name=re.sub(r"[^\w-]", "_", "-".join([settings["benchmark"], *in_name]), flags=re.ASCII)[:MAX_NAME],
-        title=", ".join([settings["benchmark"], *(f"{key}={value}" for key, value in details.items())]),
+        benchmark=settings["benchmark"],
+        details=details,
         conditions=conditions_of(left_out.get(False, [])),
         split="validation" if options.validation else "test",
         apart={one: selection.apart[one.records[0].run.name] for one in conditions_of(left_out.get(True, []))},

@@ -64,6 +64,18 @@ def compare(pairs: Sequence[tuple[Mapping[int, float], Mapping[int, float]]]) ->
     return [distinct[key] for key in keys]
 
 
+def against_rivals(leader: Mapping[int, float], rivals: Sequence[Mapping[int, float]]) -> list[Difference]:
+    """Test the one with the best mean against each of the others.
+
+    It was picked for being ahead, as any of them could have been. So p is multiplied by their number (Bonferroni).
+    """
+    found = [paired(leader, rival) for rival in rivals]
+    for difference in found:
+        if difference.p is not None:
+            difference.adjusted = min(1.0, difference.p * len(rivals))
+    return found
+
+
 def power_note(seeds: int) -> str:
     """What a comparison over this many seeds can and cannot show."""
     if seeds < 2:

@@ -22,6 +22,8 @@ MAKERS = (  # in the order of the page
     means.classes,
     comparisons.not_comparable,
     comparisons.not_compared,
+    tuning.winners,
+    tuning.trials,
     tuning.best_lambda,
     means.readouts,
     probes.gradients,

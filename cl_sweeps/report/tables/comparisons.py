@@ -3,9 +3,12 @@
 from collections import defaultdict
 
 from cl_sweeps.report import statistics
+from cl_sweeps.report.conditions import Condition
 from cl_sweeps.report.formats import Numbers, Row, Table, number, written
 from cl_sweeps.report.pairs import unlabelled_differences
 from cl_sweeps.report.tables.source import Source, link, missing_seeds
+from cl_sweeps.report.wording import budget_of
+from cl_sweeps.store.labels import TUNED_EARLIER
 from cl_sweeps.store.result import (
     ACCURACY,
     ANYTIME,
@@ -36,6 +39,12 @@ def difference_cells(difference: statistics.Difference) -> Row:
     }
 
 
+def unequal_tuning(one: Condition, other: Condition) -> str:
+    """As in "30 trials against none"."""
+    budgets = budget_of(one), budget_of(other)
+    return " against ".join(budgets) if budgets[0] != budgets[1] and (one.tuning or other.tuning) else ""
+
+
 def compared(source: Source, name: str, score: Score, words: str) -> Table:
     pairs = [pair for pair, found in source.obstacles.get(score, {}).items() if not found]
     found = statistics.compare([(one.scores(score), other.scores(score)) for one, other in pairs])
@@ -49,6 +58,7 @@ def compared(source: Source, name: str, score: Score, words: str) -> Table:
             **difference_cells(difference),
             "readout": source.readout(one),
             "against readout": source.readout(other),
+            "tuning differs": unequal_tuning(one, other),
             "settings differ in": unlabelled_differences(one, other),
             "seeds missing": missing_seeds(one),
             "against seeds missing": missing_seeds(other),
@@ -125,7 +135,8 @@ def not_comparable(source: Source) -> Table:
 
 
 def not_compared(source: Source) -> Table:
-    finished, baseline = source.section.finished, source.options.baseline
+    finished = [condition for condition in source.section.finished if condition.tuning != TUNED_EARLIER]
+    baseline = source.options.baseline
     paired = {condition for pair in source.pairs for condition in pair}
     rows: list[Row] = [
         {"condition": link(condition), "n": len(condition.done)}

@@ -7,11 +7,11 @@ from cl_sweeps.report.comparable import scored_domains
 from cl_sweeps.report.conditions import Condition
 from cl_sweeps.report.formats import Row, Table, number
 from cl_sweeps.report.records import Record
+from cl_sweeps.report.scores import NLL
 from cl_sweeps.report.tables.source import Source, link, missing_seeds
-from cl_sweeps.store.result import ACCURACY, BALANCED, FURTHER, ONLINE, Score, explanation, present
+from cl_sweeps.store.result import ACCURACY, BALANCED, FURTHER, ONLINE, explanation, present
 from cl_sweeps.store.summary import device_of, seeds_differ_in
 
-NLL = Score("NLL", ("nll",))
 WEAKEST_CLASSES = 5
 
 

@@ -1,13 +1,91 @@
 """Tables of the settings that were tried, and of those that were chosen."""
 
 from statistics import fmean
+from typing import Any
 
 from cl_sweeps.report.conditions import Condition, deciding_score, shared_label
-from cl_sweeps.report.formats import Link, Numbers, Row, Table
-from cl_sweeps.report.tables.source import Source, missing_seeds
+from cl_sweeps.report.formats import Cell, Link, Numbers, Row, Table, number
+from cl_sweeps.report.tables.source import Source, link, listed, missing_seeds
+from cl_sweeps.store.labels import assignment, show
 from cl_sweeps.store.result import VALIDATION
+from cl_sweeps.store.searches import Dimension, SearchRecord, TrialRecord
 
 ON_TEST = "test (exploratory)"
+
+
+def searches(source: Source) -> dict[Condition, SearchRecord]:
+    """By their winners, those that had something to tune."""
+    return {one: one.search for one in source.section.conditions if one.search and one.tuned}
+
+
+def accuracy_after(trial: TrialRecord, task: int) -> Numbers | None:
+    return number(trial.accuracies[task - 1]) if len(trial.accuracies) >= task else None
+
+
+def range_of(dimension: Dimension) -> str:
+    if dimension.choices is not None:
+        return " or ".join(map(show, dimension.choices))
+    return f"{show(dimension.low)} to {show(dimension.high)}{' (log)' if dimension.log else ''}"
+
+
+def winners(source: Source) -> Table:
+    rows: list[Row] = []
+    for condition, search in searches(source).items():
+        winner, share = search.trials[search.winner or 0], search.validation
+        values = " ".join(assignment(name, show(value)) for name, value in winner.values.items())
+        rows.append(
+            {
+                "condition": link(condition),
+                "settings": values if search.winner else f"{values} (the preset)".strip(),
+                "trials": search.budget,
+                "winner's validation": accuracy_after(winner, search.tasks),
+                "preset's validation": accuracy_after(search.trials[0], search.tasks),
+                "ranges": "; ".join(assignment(name, range_of(one)) for name, one in search.space.items()),
+                "search seeds": listed(search.seeds),
+                "validation images": share if isinstance(share, str) else f"{100 * share:g}%",
+            }
+        )
+    caption = (
+        "What each search chose, by final accuracy on the validation images, in percent. "
+        "The winner's score is the highest of many, so it overstates the gain: the test scores do not."
+    )
+    return source.table("winners", "Tuned settings", rows, caption)
+
+
+def outcome(search: SearchRecord, place: int) -> str:
+    trial = search.trials[place]
+    if place == search.winner:
+        return "winner"
+    if trial.diverged:
+        return "diverged"
+    return "finished" if len(trial.accuracies) == search.tasks else f"stopped after task {len(trial.accuracies)}"
+
+
+def value_cell(value: Any) -> Cell:
+    return Numbers(show(value), {"": value}) if type(value) in (int, float) else show(value)
+
+
+def trials(source: Source) -> Table:
+    found = searches(source)
+    names = dict.fromkeys(name for search in found.values() for name in search.space)
+    tasks = sorted({task for search in found.values() for task in (*search.stops, search.tasks)})
+    rows: list[Row] = [
+        {
+            "condition": link(condition),
+            "trial": place,
+            **{name: value_cell(trial.values[name]) if name in trial.values else None for name in names},
+            **{f"after task {task}": accuracy_after(trial, task) for task in tasks},
+            "steps": trial.steps,
+            "outcome": outcome(search, place),
+        }
+        for condition, search in found.items()
+        for place, trial in enumerate(search.trials)
+    ]
+    caption = (
+        "Every trial, with its accuracy on the validation images, in percent. Trial 0 is the preset. "
+        "Only accuracies after the same task can be compared."
+    )
+    return source.table("trials", "Trials", rows, caption)
 
 
 def best_lambda(source: Source) -> Table:

@@ -1,0 +1,139 @@
+"""What a contest shows, in words: its leader, the gaps to the runner-up and to the baseline, and their significance."""
+
+from collections.abc import Iterator
+
+from cl_sweeps.report.conditions import BASELINES, Condition, deciding_score
+from cl_sweeps.report.contests import Contest, is_mixed
+from cl_sweeps.report.names import benchmark_name
+from cl_sweeps.report.options import Options
+from cl_sweeps.report.pairs import base_methods, bases_among, references_among
+from cl_sweeps.report.ranking import Ranking
+from cl_sweeps.report.statistics import ALPHA, Difference
+from cl_sweeps.report.tables.source import missing_seeds
+from cl_sweeps.report.wording import counted, joined, own_terms, tuning_sentence
+from cl_sweeps.store.result import ACCURACY, ROUNDING, VALIDATION
+
+UNTESTED = {
+    "identical": "the same on every seed",
+    "one result each": "not tested, since each gave one result whatever the seed",
+    "no spread to test": "not tested, since every seed gave the same gap",
+    "too few seeds": "not tested, since that takes two seeds or more",
+}
+
+
+def points(gap: float) -> str:
+    return "under 0.1 points" if abs(gap) < 0.05 else f"{abs(gap):.1f} points"
+
+
+def significance(gap: Difference) -> str:
+    if gap.adjusted is None:
+        return UNTESTED[gap.verdict]
+    # Near the threshold, fewer digits could put p on its wrong side.
+    p = "p < 0.001" if gap.adjusted < 0.001 else f"p = {gap.adjusted:.{4 if abs(gap.adjusted - ALPHA) < 0.001 else 3}f}"
+    return f"{'significant' if gap.adjusted < ALPHA else 'not significant'} ({p})"
+
+
+class Conclusion:
+    def __init__(self, contest: Contest, options: Options) -> None:
+        self.contest = contest
+        self.options = options
+        # A search has spent the validation images on its choice, so its winner is judged on the test images.
+        tuned = any(one.tuning for one in contest.finished)
+        self.score = ACCURACY if tuned else deciding_score(contest.finished)
+        self.split = "validation" if self.score == VALIDATION else contest.section.split
+        self.ranking = Ranking(contest.finished, self.score, contest.section.split)
+        mixed = is_mixed(contest.entrants)
+        self.titles = {one: contest.title(one, say_tuned=mixed) for one in contest.entrants}
+
+    def paragraph(self) -> str:
+        contest = self.contest
+        place = [benchmark_name(contest.section.benchmark, self.options.choices.names), *contest.words]
+        if contest.buffer:
+            place.append(f"buffer {contest.buffer}")
+        return f"{', '.join(place)}: {' '.join(filter(None, [*self.standing(), *self.caveats()]))}"
+
+    def result(self, one: Condition) -> str:
+        seeds = counted(len(self.ranking.scores[one]), "seed")
+        return f"{self.ranking.means[one]:.1f}% {self.split} accuracy over {seeds}"
+
+    def standing(self) -> Iterator[str]:
+        order = self.ranking.order
+        if self.ranking.obstacle:
+            yield f"There is no leader, since the conditions differ in their {self.ranking.obstacle}."
+        elif len(order) == 1:
+            yield f"{self.titles[order[0]]} has {self.result(order[0])}, and no rival at these settings."
+        elif order:
+            yield from self.lead()
+        if bounds := [one for one in self.ranking.means if one.is_upper_bound]:
+            results = joined(f"{self.titles[one]} has {self.result(one)}" for one in bounds)
+            yield f"Trained on all tasks at once, and so not ranked, {results}."
+
+    def lead(self) -> Iterator[str]:
+        means, order = self.ranking.means, self.ranking.order
+        leader, *others = order
+        tied = [one for one in order if means[leader] - means[one] <= ROUNDING]
+        behind = order[len(tied) :]
+        if len(tied) > 1:
+            yield f"{joined(self.titles[one] for one in tied)} tie for the lead among the {len(order)} compared."
+            yield f"{self.titles[leader]} has {self.result(leader)}."
+        else:
+            yield f"{self.titles[leader]} leads the {len(order)} compared, with {self.result(leader)}."
+        baseline = self.baseline(leader, others)
+        if behind:
+            role = "the runner-up" if len(tied) == 1 else "the next"
+            yield self.gap(behind[0], f"{role} and its baseline" if behind[0] is baseline else role)
+        if baseline is None:
+            yield self.without_baseline(leader)
+        elif baseline not in behind[:1]:
+            yield self.gap(baseline, "its baseline")
+        stated = [self.ranking.gaps[one] for one in (*behind[:1], baseline) if one]
+        if len(order) > 2 and any(gap.adjusted is not None for gap in stated):
+            yield f"Each p is corrected for picking the leader among {len(order)}."
+
+    def baseline(self, leader: Condition, others: list[Condition]) -> Condition | None:
+        """Of several that are equally near, the strongest: `others` are in their order."""
+        if self.options.baseline is not None:
+            found = [] if self.is_baseline(leader) else [one for one in others if self.is_baseline(one)]
+        elif leader.settings["addon"] != "none":
+            found = [one for one in others if one.method == leader.settings["method"]]
+            found = bases_among(leader, found) or found
+        else:
+            methods = base_methods(leader, [one.method for one in others])
+            found = [one for one in others if one.method in methods[:1]]
+        return next(iter(references_among(leader, found) or found), None)
+
+    def is_baseline(self, one: Condition) -> bool:
+        return one.method in BASELINES if self.options.baseline is None else one.matches(self.options.baseline)
+
+    def without_baseline(self, leader: Condition) -> str:
+        return "It is itself a baseline." if self.is_baseline(leader) else "Its baseline has no run at these settings."
+
+    def gap(self, other: Condition, role: str) -> str:
+        """The gap is over the seeds that both have. If one of them has more, the leader can be behind on those."""
+        ranking, leader = self.ranking, self.ranking.order[0]
+        gap = ranking.gaps[other]
+        size = ranking.means[leader] - ranking.means[other] if gap.mean is None else gap.mean
+        place = "level with" if abs(size) <= ROUNDING else f"{points(size)} {'ahead of' if size > 0 else 'behind'}"
+        start = f"It is {place} {role}, {self.titles[other]}"
+        if not gap.seeds:
+            return f"{start}: not tested, since they share no seed."
+        if ranking.scores[leader].keys() != ranking.scores[other].keys():
+            start += f", on the {counted(gap.seeds, 'seed')} that both have"
+        return f"{start}: {significance(gap)}."
+
+    def caveats(self) -> Iterator[str]:
+        contest, order = self.contest, self.ranking.order
+        if len(order) > 1 or any(one.tuning for one in order):
+            yield tuning_sentence({one: self.titles[one] for one in contest.finished})
+        if self.split == "test" and order and sum(one.method == order[0].method for one in order) > 1:
+            yield "Picking one of a method's settings by test accuracy flatters it."
+        if len(order) > 1:
+            yield from own_terms([(contest, one, self.titles[one]) for one in order])
+        yield from self.missing()
+
+    def missing(self) -> Iterator[str]:
+        entrants = self.contest.entrants
+        if missing := [f"{self.titles[one]} ({seeds})" for one in entrants if (seeds := missing_seeds(one))]:
+            yield f"Seeds have no result for {joined(missing)}."
+        if any(record.status == "failed" for one in self.contest.finished for record in one.records):
+            yield "A mean that leaves out failed seeds is flattered."

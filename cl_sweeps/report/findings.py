@@ -1,0 +1,30 @@
+"""What a report opens with: its conclusion in words, and the paper's table."""
+
+import json
+
+from cl_sweeps.report.conclusion import Conclusion
+from cl_sweeps.report.contests import make_contests
+from cl_sweeps.report.options import Options
+from cl_sweeps.report.paper import PaperTable
+from cl_sweeps.report.printed import CONCLUSION
+from cl_sweeps.report.sections import Section
+from cl_sweeps.store.layout import FORMAT
+
+
+class Findings:
+    def __init__(self, sections: list[Section], options: Options) -> None:
+        contests = [contest for section in sections for contest in make_contests(section)]
+        self.paragraphs = {contest: Conclusion(contest, options).paragraph() for contest in contests}
+        self.conclusion: dict[str, list[str]] = {section.name: [] for section in sections}
+        for contest, paragraph in self.paragraphs.items():
+            self.conclusion[contest.section.name].append(paragraph)
+        table = PaperTable(contests, options).table()
+        self.tables = [table] if table.rows else []
+
+    def files(self) -> dict[str, bytes]:
+        """The conclusion, for the end of a sweep to print without reading a run."""
+        paragraphs = [
+            {"conditions": [one.id for one in contest.entrants], "text": text}
+            for contest, text in self.paragraphs.items()
+        ]
+        return {CONCLUSION: json.dumps({"format": FORMAT, "paragraphs": paragraphs}, indent=1).encode()}
