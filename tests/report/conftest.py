@@ -29,4 +29,5 @@ def command(tiny, tmp_path, monkeypatch, capsys):
 def drawn(monkeypatch):
     """Call it with a section, for each figure's canvas and caption by name. Nothing is rendered, which saves time."""
     monkeypatch.setattr(Canvas, "picture", lambda self, name, title, caption: (name, (self, caption)))
-    return lambda section: dict(figures.Figures(section, Options(), Reader(Store("nowhere"))).all())
+    reader = Reader(Store("nowhere"))
+    return lambda section, **options: dict(figures.Figures(section, Options(**options), reader).all())

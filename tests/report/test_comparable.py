@@ -47,7 +47,7 @@ def test_held_out_domains_are_not_compared_or_drawn_as_one(tmp_path, drawn):
     canvas, caption = drawn(*sections_of(tmp_path))["accuracy_per_task"]
     assert [label.get_text() for label in canvas.axes.get_xticklabels()] == ["c", "b"]
     assert [line.get_xdata().tolist() for line in canvas.axes.lines] == [[1], [2], [2]]
-    assert "same images" in caption and canvas.figure.legends[0].texts[0].get_text().endswith("(scored on c)")
+    assert "same images" in caption and canvas.figure.legends[0].texts[0].get_text().endswith(", scored on c")
 
 
 @pytest.mark.parametrize("setting", [{"stream": {"domain_order": ["b", "a"]}}, {"updates_per_batch": 3}])

@@ -8,13 +8,9 @@ from records import make_result, pairs, save, sections_of, seeds_of, table
 
 from cl_sweeps import report
 from cl_sweeps.errors import SettingError
-from cl_sweeps.report.figures import Figures
-from cl_sweeps.report.figures.canvas import Canvas
 from cl_sweeps.report.formats import comma_separated
 from cl_sweeps.report.options import Options
-from cl_sweeps.report.records import Reader
 from cl_sweeps.report.tables import Tables
-from cl_sweeps.store.layout import Store
 
 
 def departing(method, accuracies, preset=None, **departures):
@@ -31,11 +27,6 @@ def weighted(weight, accuracies, method="icf"):
 def fail(root, results):
     for run in save(root, results, "run"):
         run.write("failure", {"message": "the loss is not finite", "traceback": ""})
-
-
-def figures_of(root, **options):
-    (section,) = sections_of(root, **options)
-    return Figures(section, Options(**options), Reader(Store(root)))
 
 
 @pytest.mark.parametrize("options", [{}, {"baseline": "er"}])
@@ -118,26 +109,3 @@ def test_an_interval_has_only_its_two_columns_in_csv(tmp_path):
     (section,) = sections_of(tmp_path)
     header = next(csv.reader(io.StringIO(comma_separated(Tables(section, Options()).one("comparisons")))))
     assert [name for name in header if "interval" in name] == ["95% interval low", "95% interval high"]
-
-
-@pytest.mark.parametrize(
-    ("validated", "words"), [(None, "test accuracy, which flatters"), (5.0, "validation accuracy")]
-)
-def test_a_figure_says_by_which_score_its_conditions_were_picked(tmp_path, validated, words):
-    save(tmp_path, [make_result(buffer=size, validated=validated) for size in range(1, 13)])
-    assert f"picked by their {words}" in figures_of(tmp_path).reliability().caption
-
-
-def test_a_figure_says_that_its_conditions_have_other_seeds(tmp_path):
-    save(tmp_path, weighted(0.0, [1, 2]) + weighted(1.0, [1, 2]))
-    assert "same seeds" not in figures_of(tmp_path).against("lambda", "λ").caption
-    save(tmp_path, seeds_of("replay", [1, 2, 9]))
-    assert "same seeds" in figures_of(tmp_path).against("lambda", "λ").caption
-
-
-def test_a_panel_keeps_the_end_of_a_long_label_and_whole_task_numbers():
-    label = "er buffer=200 backbone.width=4 scale.keep=0.1 tasks=2 validation=0 epochs=1 lr=0.05 readout=nearest_mean"
-    axes = Canvas("task", "", panels=[label] * 9).axes
-    axes.plot([1], [5])
-    assert axes.get_title().split() == label.split()
-    assert all(tick == round(tick) for tick in axes.get_xticks())

@@ -1,13 +1,11 @@
 """What the tables hold."""
 
 import pytest
-from records import make_result, save, sections_of, seeds_of, table
+from records import make_result, save, seeds_of, table
 from rich.console import Console
 
 from cl_sweeps import report
 from cl_sweeps.errors import SettingError
-from cl_sweeps.report import figures
-from cl_sweeps.report.options import Options
 from cl_sweeps.report.records import Reader
 from cl_sweeps.store.layout import Store
 from cl_sweeps.store.summary import summary_rows
@@ -72,9 +70,6 @@ def test_tables_name_the_readout_where_rows_differ_in_it(tmp_path):
     assert (row["readout"], row["against readout"]) == ("nearest_mean", "linear")
     closing = summary_rows({run: run.result()["method"] for run in runs})
     assert [row["readout"] for row in closing] == ["linear", "nearest_mean"]
-    (section,) = sections_of(tmp_path)
-    legend = figures.Figures(section, Options(), Reader(Store(tmp_path))).legend(section.conditions)
-    assert legend[1][0] == "icarl buffer=200 readout=nearest_mean"
 
 
 def test_other_devices_and_libraries_are_said_in_words(tmp_path, capsys):

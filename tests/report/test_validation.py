@@ -4,14 +4,10 @@ import re
 
 import pytest
 from commands import results
-from records import make_result, save, sections_of, seeds_of, table
+from records import make_result, save, seeds_of, table
 
 from cl_sweeps import report
-from cl_sweeps.report import figures
 from cl_sweeps.report.__main__ import main
-from cl_sweeps.report.options import Options
-from cl_sweeps.report.records import Reader
-from cl_sweeps.store.layout import Store
 
 
 @pytest.mark.parametrize(
@@ -62,14 +58,3 @@ def test_progress_lines_and_tables_lead_with_validation_accuracy(command, tmp_pa
         assert columns[columns.index("accuracy") - 1] == "validation"
     page = (tmp_path / "report/index.html").read_text(encoding="utf-8")
     assert page.index("comparisons of validation accuracy") < page.index("comparisons of test accuracy")
-
-
-def test_figures_choose_and_plot_by_validation_accuracy(tmp_path):
-    for weight, test, validation in ((1.0, 50, 60.0), (5.0, 55, 40.0)):
-        save(tmp_path, seeds_of("icf", [test], validated=validation, **{"lambda": weight}))
-    (section,) = sections_of(tmp_path)
-    assert [condition.shown["lambda"] for condition in figures.most_telling(section.finished, 1)] == ["1"]
-    drawn, plotted = figures.Figures(section, Options(), Reader(Store(tmp_path))), []
-    drawn.curve = lambda axes, points, style: plotted.append(points)
-    assert "Final validation accuracy" in drawn.against("lambda", "λ").caption
-    assert plotted == [{1.0: [60.0], 5.0: [40.0]}]

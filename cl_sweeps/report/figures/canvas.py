@@ -1,48 +1,36 @@
-"""How figures look. Margins are fixed in inches, because automatic layout would double the time of a report."""
+"""A figure's layout, at the size at which it is printed.
+
+Margins are worked out in inches, because automatic layout would double the time of a report.
+"""
 
 import io
 import math
-import textwrap
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
-from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7B3294", "#222222", "#8C613C", "#999999")
-MARKERS = "osD^vP<X>h"
-WIDTH, LEFT, RIGHT, BOTTOM, LINE = 6.0, 0.65, 0.15, 0.48, 0.155  # inches
-CHARACTERS = 88  # of small text that fit across a figure
-MAX_TEXT_LINES = 12  # of a label. Its last words may be all that tells it from the next
+from cl_sweeps.report.figures.pens import Pen
+from cl_sweeps.report.figures.style import FAINT, LARGE, SMALL, TINY, number, text_width, wrapped
+
+# Lengths are in inches.
+COLUMN, PAGE = 3.25, 5.5  # a column of a two-column paper, and the text of a one-column paper
+EDGE, RIGHT = 0.04, 0.12  # blank around a figure, and right of its panels
+LINE, LABEL = 0.135, 0.16  # the height of a line of small text, and of an axis's label
+X_NUMBERS, Y_NUMBERS = 0.18, 0.34  # the room of an axis's numbers
+COLOUR_BAR = 0.42
+HANDLE, HANDLE_GAP, LEGEND_GAP = 0.3, 0.05, 0.12  # in a legend: a line's sample, and the space after it and a column
+NAME_LINE = 0.105  # the room of a name along an axis
 MAX_NAME = 18  # characters of a class's or a domain's name on an axis
-NAME_FONT, NAME_LINE = FontProperties(size=7), 0.105
-STYLE = {
-    "text.parse_math": False,  # a $ in a name is text
-    "font.size": 9,
-    "axes.titlesize": 8,
-    "legend.fontsize": 8,
-    "xtick.labelsize": 8,
-    "ytick.labelsize": 8,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": "#666666",
-    "axes.titley": 1.0,  # spares a search for the place of each title
-    "axes.grid": True,
-    "axes.grid.axis": "y",
-    "axes.axisbelow": True,
-    "grid.color": "#e8e8e8",
-    "lines.linewidth": 1.4,
-    "lines.markersize": 4,
-    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
-}
+MAX_COUNTING_NAMES = 5
+DPI = 240
+
+Legend = Sequence[tuple[str, Pen]]
 
 
 @dataclass
@@ -51,17 +39,7 @@ class Picture:
     title: str
     caption: str
     files: dict[str, bytes]  # by extension
-
-
-@contextmanager
-def styled() -> Iterator[None]:
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        yield
-
-
-def pen(index: int) -> dict[str, str]:
-    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+    wide: bool = False  # whether it is drawn for a page's width, and not for a column's
 
 
 def shortened(name: str) -> str:
@@ -70,78 +48,161 @@ def shortened(name: str) -> str:
     return name if len(name) <= MAX_NAME else f"{name[:half]}…{name[1 - half :]}"
 
 
-def room_for(names: Sequence[str]) -> float:
-    """The inches that these need beside an axis, beyond what numbers do."""
-    widths = [text_to_path.get_text_width_height_descent(name, NAME_FONT, ismath=False)[0] for name in names]
-    return max(0, max(widths, default=0) / 72 - 0.12)
+def tick_names(names: Sequence[str]) -> list[str]:
+    """Many names that only count, as "permutation 1" and "permutation 2" do, give way to their numbers."""
+    stems = {name.removesuffix(f" {place}") for place, name in enumerate(names, 1)}
+    if len(stems) == 1 and len(names) > MAX_COUNTING_NAMES:
+        return []
+    return [shortened(name) for name in names]
+
+
+def room_for(names: Sequence[str], least: float) -> float:
+    return max([least, *(text_width(name, TINY) + 0.1 for name in names)])
+
+
+def number_ticks(axis: Axis, inches: float, *, whole: bool) -> None:
+    count = 5 if inches < 1.8 else 7
+    axis.set_major_locator(MaxNLocator(count, integer=whole, min_n_ticks=1 if whole else 2, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(number)
 
 
 def name_ticks(axis: Axis, names: Sequence[str], inches: float, *, outer: bool, rotation: int) -> None:
     """As many of the names as fit."""
     stride = math.ceil(len(names) * NAME_LINE / inches)
     labels = names[::stride] if outer else [""] * len(names[::stride])
-    axis.set_ticks(range(1, len(names) + 1, stride), labels, fontsize=NAME_FONT.get_size(), rotation=rotation)
+    axis.set_ticks(range(1, len(names) + 1, stride), labels, fontsize=TINY, rotation=rotation)
+
+
+def text_height(text: str) -> float:
+    return LINE * len(text.splitlines())
+
+
+def legend_columns(names: Sequence[str], inches: float) -> list[Sequence[str]]:
+    """The names in as few rows as fit."""
+    for rows in range(1, len(names) + 1):
+        count = math.ceil(len(names) / rows)
+        short, longer = divmod(len(names), count)  # as Matplotlib fills them: the first columns take the rest
+        starts = [place * short + min(place, longer) for place in range(count + 1)]
+        columns = [names[starts[place] : starts[place + 1]] for place in range(count)]
+        widths = [HANDLE + HANDLE_GAP + max(map(text_width, column)) for column in columns]
+        if sum(widths) + LEGEND_GAP * (count - 1) <= inches:
+            return columns
+    return [names]
 
 
 class Canvas:
-    """One plot, or a grid of titled panels, with a legend below."""
+    """One plot, or a grid of titled panels, with a legend and a note below."""
 
     def __init__(
         self,
-        x: str,
+        x: str | Sequence[str],
         y: str,
         *,
-        legend: Sequence[tuple[str, dict[str, str]]] = (),
+        legend: Legend = (),
+        note: str = "",
         panels: Sequence[str] = ("",),
+        columns: int | None = None,
+        wide: bool = False,
         square: bool = False,
+        colours: ScalarMappable | None = None,
         x_names: Sequence[str] | None = None,
         y_names: Sequence[str] | None = None,
     ) -> None:
-        """Names stand at the places 1, 2, ... of an axis, in place of numbers, beside the outer panels only."""
-        x_names, y_names = ([shortened(name) for name in names or ()] for names in (x_names, y_names))
-        margin = LEFT + room_for(y_names)
-        across = round(CHARACTERS * (WIDTH - margin) / (WIDTH - LEFT))
-        columns = min(len(panels), 3) if len(panels) != 4 else 2
+        """`x` is the label of all panels, or of each. `colours` gets a bar at the right.
+
+        Names stand at the places 1, 2, ... of an axis, in place of numbers, beside the outer panels only.
+        """
+        columns = columns or (2 if len(panels) == 4 else min(len(panels), 3))
         rows = math.ceil(len(panels) / columns)
-        titles = [
-            textwrap.fill(title, across // columns - 4, max_lines=MAX_TEXT_LINES, placeholder="…") for title in panels
-        ]
-        names = [textwrap.fill(name, CHARACTERS - 6, max_lines=MAX_TEXT_LINES, placeholder="…") for name, _ in legend]
-        legend_columns = max(1, min(4, (CHARACTERS + 8) // (max(map(len, names), default=0) + 7)))
-        legend_lines = math.ceil(sum(name.count("\n") + 1 for name in names) / legend_columns)
-        top = 0.12 + LINE * max(len(title.splitlines()) for title in titles)
-        bottom = BOTTOM + 0.1 + 1.12 * LINE * legend_lines if legend else BOTTOM
-        caption_height = bottom - 0.4
-        bottom += room_for(x_names)
-        gap = 0.42
-        width = (WIDTH - margin - RIGHT - gap * (columns - 1)) / columns
-        height = {1: 2.7, 2: 1.8, 3: 1.4}[columns] if not square else min(width, 2.7)
-        total = bottom + rows * (height + top) + (rows - 1) * 0.25
-        self.figure = Figure(figsize=(WIDTH, total))
+        self.wide = wide or columns > 1
+        self.width = PAGE if self.wide else COLUMN
+        x_names, y_names = tick_names(x_names or ()), tick_names(y_names or ())
+
+        left = EDGE + LABEL * bool(y) + room_for(y_names, Y_NUMBERS)
+        right = self.width - RIGHT - COLOUR_BAR * bool(colours)
+        gap = 0.26 if square else Y_NUMBERS + 0.06
+        width = (right - left - gap * (columns - 1)) / columns
+        height = min(width, 2.2) if square else {1: 1.9, 2: 1.4}.get(columns, 1.1)
+        titles = [wrapped(title, width + RIGHT) for title in panels]
+        own_labels = [] if isinstance(x, str) else [wrapped(label, width + RIGHT) for label in x]
+        above = 0.07 + max(map(text_height, titles))
+        below = X_NUMBERS + max(map(text_height, own_labels), default=0)
+        level = all(text_width(name, TINY) + 0.04 <= width / len(x_names) for name in x_names)
+
+        self.figure = Figure(figsize=(self.width, 1))
+        foot = self.add_legend(legend, self.add_note(note, EDGE))
+        if isinstance(x, str):
+            self.write((left + right) / 2, foot, x, ha="center", va="bottom")
+            foot += LABEL
+        low = foot + (below if level else room_for(x_names, below))
+        high = low + rows * height + (rows - 1) * (above + below)
+        self.height = high + above
+        self.figure.set_figheight(self.height)
+        middle = min((low + high) / 2, self.height - EDGE - text_width(y, LARGE) / 2)
+        self.write(EDGE, middle, y, va="center", rotation=90)
+
         self.panels: list[Axes] = []
         for index, title in enumerate(titles):
             row, column = divmod(index, columns)
-            left, low = margin + column * (width + gap), bottom + (rows - 1 - row) * (height + top + 0.25)
-            axes = self.figure.add_axes((left / WIDTH, low / total, width / WIDTH, height / total))
+            start, bottom = left + column * (width + gap), high - height - row * (height + above + below)
+            axes = self.add_axes(start, bottom, width, height)
             axes.set_title(title)
-            axes.xaxis.set_major_locator(
-                MaxNLocator(8 if columns == 1 else 4, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
-            )
-            axes.yaxis.set_major_locator(MaxNLocator(6 if columns == 1 else 4, steps=[1, 2, 5, 10]))
+            if own_labels:
+                self.write(start + width / 2, bottom - X_NUMBERS, own_labels[index], SMALL, ha="center", va="top")
+            number_ticks(axes.xaxis, width, whole=True)  # tasks, steps and trials
+            number_ticks(axes.yaxis, height, whole=square)
             if x_names:
-                name_ticks(axes.xaxis, x_names, width, outer=index + columns >= len(titles), rotation=90)
+                outer = index + columns >= len(titles)
+                name_ticks(axes.xaxis, x_names, width, outer=outer, rotation=0 if level else 90)
             if y_names:
                 name_ticks(axes.yaxis, y_names, height, outer=column == 0, rotation=0)
             self.panels.append(axes)
         self.axes = self.panels[0]
-        self.figure.text((margin + WIDTH - RIGHT) / 2 / WIDTH, caption_height / total, x, ha="center")
-        self.figure.text(0.06 / WIDTH, (bottom + total - top) / 2 / total, y, va="center", rotation=90)
-        if legend:
-            handles = [Line2D([], [], **style) for _, style in legend]  # type: ignore[arg-type]
-            self.figure.legend(handles, names, loc="lower center", ncols=legend_columns, frameon=False)
+        if colours:
+            bar = self.add_axes(right + 0.12, high - height, 0.08, height)
+            self.figure.colorbar(colours, bar, format="{x:g}%", ticks=[0, 25, 50, 75, 100])
+            bar.set_ylim(0, 100)
+
+    def add_axes(self, left: float, bottom: float, width: float, height: float) -> Axes:
+        axes = self.figure.add_axes((left / self.width, bottom / self.height, width / self.width, height / self.height))
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_label_coords(0, 0)  # spares a search for the place of a label that it does not have
+        return axes
+
+    def write(self, x: float, y: float, text: str, size: float = LARGE, **style: str | int) -> None:
+        self.figure.text(x, y, text, None, size=size, transform=self.figure.dpi_scale_trans, **style)
+
+    def add_note(self, note: str, bottom: float) -> float:
+        """Return the height at which it ends."""
+        if not note:
+            return bottom
+        note = wrapped(note, self.width - 2 * EDGE)
+        self.write(self.width / 2, bottom, note, SMALL, ha="center", va="bottom", color=FAINT)
+        return bottom + text_height(note) + 0.02
+
+    def add_legend(self, legend: Legend, bottom: float) -> float:
+        """Return the height at which it ends."""
+        if not legend:
+            return bottom
+        room = self.width - 2 * EDGE
+        names = [wrapped(name, room - HANDLE - HANDLE_GAP) for name, _ in legend]
+        columns = legend_columns(names, room)
+        em = SMALL / 72
+        self.figure.legend(
+            [Line2D([], [], **pen.style) for _, pen in legend],
+            names,
+            loc="lower center",
+            bbox_to_anchor=(self.width / 2, bottom),
+            bbox_transform=self.figure.dpi_scale_trans,
+            ncols=len(columns),
+            handlelength=HANDLE / em,
+            handletextpad=HANDLE_GAP / em,
+            columnspacing=LEGEND_GAP / em,
+        )
+        return bottom + max(sum(text_height(name) + 0.005 for name in column) for column in columns) + 0.05
 
     def picture(self, name: str, title: str, caption: str) -> Picture:
         png, pdf = io.BytesIO(), io.BytesIO()
-        self.figure.savefig(png, format="png", dpi=160, pil_kwargs={"compress_level": 3})
+        self.figure.savefig(png, format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
         self.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Title": title})
-        return Picture(name, title, caption, {"png": png.getvalue(), "pdf": pdf.getvalue()})
+        return Picture(name, title, caption, {"png": png.getvalue(), "pdf": pdf.getvalue()}, self.wide)
