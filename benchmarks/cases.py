@@ -26,6 +26,7 @@ DEFAULTS = {
         "buffer-ider",
         "tasks-icf",
         "tasks-ider",
+        "short-er",
         "memory",
     ],
     "cuda": ["gpu-step-*", "gpu-single-er", "gpu-single-ider", "gpu-sweep-*"],
@@ -45,6 +46,7 @@ def cpu_cases(method: str) -> dict[str, Case]:
         "small": lambda bench: sweep(bench, small_sweep(bench, method), light_target),
         "buffer": partial(limits.large_buffer, method=method),
         "tasks": partial(limits.many_tasks, method=method),
+        "short": partial(limits.short_tasks, method=method),
     }
 
 

@@ -1,7 +1,10 @@
 """The product by itself: start-up, growth with the buffer and the number of tasks, memory, and whole protocols."""
 
+import tempfile
+from pathlib import Path
 from statistics import fmean, median
 
+from benchmarks import steps
 from benchmarks.bench import Bench
 from benchmarks.comparisons import describe, side
 from benchmarks.figures import Figure, Report
@@ -43,6 +46,20 @@ def many_tasks(bench: Bench, method: str) -> Report:
     by_task = bench.step_seconds(workload)
     about = f"{' '.join(workload.overrides)}, on synthetic images."
     return growth(about, {f"task {task}": by_task[task] for task in (2, 100)})
+
+
+def short_tasks(bench: Bench, method: str) -> Report:
+    """100 tasks of 10 steps each, with the default diagnostics and checkpoints."""
+    overrides = (*protocol(method), "backbone=convnet", "tasks=100", "benchmark.source.classes=200", "device=cpu")
+    workload = Workload((*overrides, f"epochs={max(1, round(5 * bench.size))}"), (2 * ONE_BATCH,) * 200, 2)
+    with tempfile.TemporaryDirectory(dir=bench.folder) as folder:
+        seconds = steps.seconds_by_part(bench.jobs(workload)[0], Path(folder))
+    around = 100 * (1 - (seconds["steps"] + seconds["test passes"]) / seconds["whole"])
+    return Report(
+        f"{describe(bench, workload)} Processor time of one run on one thread, from building it to its result.",
+        [Figure("outside steps and test passes", around, "%", at_most=20)],
+        {"product": {f"{name} s": value for name, value in seconds.items()}},
+    )
 
 
 def peak_memory(bench: Bench) -> Report:

@@ -3,16 +3,20 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 from statistics import median
+from typing import Any
+from unittest.mock import patch
 
 import torch
 from joblib import cpu_count
 from torch.utils.flop_counter import FlopCounterMode
 
 from cl_sweeps.store.job import Job
+from cl_sweeps.store.layout import Run
 from cl_sweeps.sweep.launch.worker import import_training
 
 
@@ -54,6 +58,40 @@ def per_step(job: Job, meter: Callable[[], float], last_task: int | None = None)
         )
         for task, rows in readings.items()
     }
+
+
+def seconds_by_part(job: Job, folder: Path) -> dict[str, float]:
+    """Train the job here, with its files in `folder`. Returns the processor time of some of its parts, and "whole"."""
+    import_training()
+    from cl_sweeps.sweep import trial
+    from cl_sweeps.training import checkpoint, method, scoring, update
+
+    parts = [
+        ("steps", update.Update, "__call__"),
+        ("probes", update, "probe_gradients"),
+        ("probes", update, "probe_strategies"),
+        ("test passes", scoring, "evaluate"),
+        ("preparing readouts", method.MethodLearner, "prepare_readouts"),
+        ("planning", method.MethodLearner, "make_plan"),
+        ("checkpoints", checkpoint, "save"),
+    ]
+    seconds: defaultdict[str, float] = defaultdict(float)
+
+    def timed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            started = time.process_time()
+            result = function(*arguments, **keywords)
+            seconds[name] += time.process_time() - started
+            return result
+
+        return call
+
+    with ExitStack() as patches:
+        for name, holder, function in parts:
+            patches.enter_context(patch.object(holder, function, timed(name, getattr(holder, function))))
+        timed("whole", trial.train)(job, Run(folder), "cpu", lambda row, share: None)
+    seconds["steps"] -= seconds["probes"]  # a probe is made inside a step
+    return seconds
 
 
 def flops_per_image(job: Job) -> tuple[float, float]:

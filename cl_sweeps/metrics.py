@@ -115,20 +115,30 @@ def thinned(points: Sequence[Point]) -> dict[str, Any]:
 # One evaluation
 
 
-def reliability(confidence: np.ndarray, correct: np.ndarray) -> np.ndarray:
-    """(3, BINS): the count, summed confidence and number of hits in each bin (lo, hi]."""
+def reliability(confidence: np.ndarray, correct: np.ndarray, sizes: Sequence[int]) -> np.ndarray:
+    """(3, sets, BINS): the count, summed confidence and number of hits in each bin (lo, hi].
+
+    The images are those of one set after another, and `sizes` says how many each has.
+    """
     edges = np.arange(1, BINS)[:, None] / BINS
-    bins = (confidence > edges).sum(axis=0, dtype=np.uint8).astype(np.intp)  # quicker than a search
-    return np.stack([np.bincount(bins, weights, BINS) for weights in (None, confidence, correct)])
+    bins = (confidence > edges).sum(axis=0, dtype=np.uint8)  # quicker than a search
+    places = bins + np.repeat(BINS * np.arange(len(sizes)), sizes)
+    sums = [np.bincount(places, weights, BINS * len(sizes)) for weights in (None, confidence, correct)]
+    return np.stack(sums).reshape(3, -1, BINS)
 
 
 def ece(confidence: np.ndarray, correct: np.ndarray) -> float:
-    return calibration_error(reliability(confidence, correct))
+    return calibration_error(reliability(confidence, correct, [len(correct)]))
 
 
 def calibration_error(bins: np.ndarray) -> float:
+    """The mean over the sets."""
     counts, confidences, hits = bins
-    return float(100 * np.abs(confidences - hits).sum() / counts.sum())
+    return float(np.mean(100 * np.abs(confidences - hits).sum(axis=1) / counts.sum(axis=1)))
+
+
+def percent_true(values: np.ndarray) -> float:
+    return float(100 * (np.count_nonzero(values) / len(values)))
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:
@@ -222,20 +232,23 @@ def score(
     correct = rank == 0
     confidence, nll, brier, class_share = softmax_scores(logits, labels)
     if members is None:
-        members = [(labels >= classes.start) & (labels < classes.stop) for classes in test_sets]
+        members = [np.flatnonzero((labels >= classes.start) & (labels < classes.stop)) for classes in test_sets]
     task_il = None
     if has_own_outputs(test_sets, blocks):
         task_il = [
-            float(100 * (logits[rows, classes].argmax(axis=1) + classes.start == labels[rows]).mean())
+            percent_true(logits[rows, classes].argmax(axis=1) + classes.start == labels[rows])
             for rows, classes in zip(members, test_sets, strict=True)
         ]
-    counts, confidences, hits = bins = reliability(confidence, correct)
+    in_sets = np.concatenate(members)
+    by_set = reliability(confidence[in_sets], correct[in_sets], [len(rows) for rows in members])
+    pooled = reliability(confidence, correct, [len(correct)])
+    counts, confidences, hits = pooled[:, 0]
     return {
-        "accuracies": [float(100 * correct[rows].mean()) for rows in members],
+        "accuracies": [percent_true(correct[rows]) for rows in members],
         "task_il_accuracies": task_il,
         **class_scores(rank, labels, max(classes.stop for classes in test_sets)),
-        "ece": float(np.mean([ece(confidence[rows], correct[rows]) for rows in members])),
-        "ece_pooled": calibration_error(bins),
+        "ece": calibration_error(by_set),
+        "ece_pooled": calibration_error(pooled),
         "nll": nll,
         "brier": brier,
         "task_share": [float(class_share[columns].sum()) for columns in blocks],

@@ -52,13 +52,13 @@ class Timeline:
     def draw(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Per step, `size` distinct slots (all of them if fewer are filled): slots, their images and the counts."""
         counts = np.minimum(self.sizes, size)
-        positions = np.zeros((self.steps, counts.max()), dtype=np.int64)
-        for column in range(positions.shape[1]):  # Floyd's sampling, for all steps at once
-            highest = self.sizes - counts + column
-            candidates = rng.integers(highest + 1)
-            taken = (positions[:, :column] == candidates[:, None]).any(axis=1)
-            positions[:, column] = np.where(column < counts, np.where(taken, highest, candidates), 0)
-        slots = self.slot_order[positions]
+        picks = np.arange(counts.max())[:, None]
+        highest = self.sizes - counts + picks  # (picks, steps)
+        positions = rng.integers(highest + 1)
+        for pick in range(1, len(picks)):  # Floyd's sampling, for all steps at once
+            taken = (positions[:pick] == positions[pick]).any(axis=0)
+            np.copyto(positions[pick], highest[pick], where=taken)
+        slots = self.slot_order[np.ascontiguousarray(np.where(picks < counts, positions, 0).T)]
         latest = np.searchsorted(self.keys, slots * self.steps + np.arange(self.steps)[:, None]) - 1
         rewritten = self.keys[latest] // self.steps == slots
         return slots, np.where(rewritten, self.written[latest], self.initial[slots]), counts

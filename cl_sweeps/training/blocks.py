@@ -13,7 +13,7 @@ from cl_sweeps.settings import Execution
 from cl_sweeps.training.components import has_own_code
 from cl_sweeps.training.cuda.graphs import Graphs
 from cl_sweeps.training.device import others_may_run, runs_alone, seed_generators, seed_torch
-from cl_sweeps.training.diagnostics import PROBE_EVERY
+from cl_sweeps.training.diagnostics import PROBE_EVERY, probed_steps
 from cl_sweeps.training.hooks import STEP_HOOKS
 from cl_sweeps.training.logged import finite_numbers
 from cl_sweeps.training.method import MethodLearner
@@ -54,7 +54,7 @@ class BlockRunner(Callback):
         self.batches = [range(start, min(start + size, steps)) for start in range(0, steps, size)]
         every = PROBE_EVERY[learner.device.type] if execution.diagnostics_every is None else execution.diagnostics_every
         total = steps * learner.settings.epochs
-        self.probes = range(min(every, total) // 2, total, every) if every else range(0)
+        self.probes = probed_steps(every, total, learner.task.number, len(learner.scenario.tasks))
 
     def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
         self.update.trainer = trainer

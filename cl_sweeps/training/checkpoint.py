@@ -19,6 +19,8 @@ from cl_sweeps.training.snapshots import TaskStart, load_snapshot, snapshot
 
 FORMAT = 3  # 2 had no checkpoint inside a pass
 BYTES_PER_SECOND = 10**7  # a few percent of what a disk writes
+FEW_TASKS = 10  # beyond these, the scores and the history may be most of a checkpoint
+WORK_PER_SAVE = 100  # seconds, for each second that saving then takes
 LEAST_SHARED = 256  # values. Smaller tensors are many, and not worth comparing
 
 
@@ -45,14 +47,18 @@ def save_tensors(path: Path, content: dict[str, Any]) -> None:
             open_file.close()
 
 
-def worth_saving_after(learner: MethodLearner) -> float:
-    """Seconds of work that justify a checkpoint: none for a small network, 13 s for ResNet-18 with Adam."""
+def worth_saving_after(learner: MethodLearner, last_took: float) -> float:
+    """Seconds of work that justify a checkpoint: none for a small network, 13 s for ResNet-18 with Adam.
+
+    `last_took` is the time that the previous checkpoint took to write.
+    """
     states = [
         value for optimizer in learner.task_optimizers for state in optimizer.state.values() for value in state.values()
     ]
     tensors = [value for value in (*learner.state_dict().values(), *states) if isinstance(value, torch.Tensor)]
     seconds = sum({tensor.data_ptr(): tensor.nbytes for tensor in tensors}.values()) / BYTES_PER_SECOND
-    return seconds if seconds >= 1 else 0
+    for_size = seconds if seconds >= 1 else 0
+    return for_size if learner.task.number <= FEW_TASKS else max(for_size, WORK_PER_SAVE * last_took)
 
 
 def save(

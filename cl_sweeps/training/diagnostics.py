@@ -11,6 +11,18 @@ from cl_sweeps.training.strategy import Strategy
 
 # Steps between probes. A probe costs one more backward pass per term; under CUDA graphs it also runs eagerly.
 PROBE_EVERY = {"cpu": 200, "cuda": 2000}
+LEAST_PROBED_TASKS = 10
+
+
+def probed_steps(every: int, steps: int, task: int, tasks: int) -> range:
+    """Which of a task's `steps` are probed. A task that is shorter than `every` is probed in its middle.
+
+    Of many such tasks, only some are: evenly spaced ones, counted back from the last.
+    """
+    if not every or not steps:
+        return range(0)
+    spacing = max(1, min(every // steps, tasks // LEAST_PROBED_TASKS))
+    return range(0) if (tasks - task) % spacing else range(min(every, steps) // 2, steps, every)
 
 
 def unit_gradient(loss: Tensor, parameters: list[nn.Parameter]) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,15 @@
 """All that the task loop needs of Lightning's private fields. They are why its version has an upper bound."""
 
+from functools import cache
+from importlib.metadata import entry_points
 from typing import Any
+
+from lightning.fabric.utilities import registry
+
+
+def look_for_plugins_once() -> None:
+    """Each new Trainer would read every installed package's entry points, which takes as long as a small step."""
+    registry.entry_points = cache(entry_points)  # type: ignore[assignment]
 
 
 def leave_signals_alone(trainer: Any) -> None:

@@ -68,6 +68,7 @@ class TaskLoop(Callback):
         self.stopwatch = Stopwatch(self.progress)
         self.scoring = (Scoring if until is None else TrialScoring)(learner, self.progress, self.stopwatch)
         self.saved_at = time.perf_counter()
+        self.saving_took = 0.0
 
     @property
     def final(self) -> dict[str, Evaluation]:
@@ -109,7 +110,7 @@ class TaskLoop(Callback):
             if self.history.logger is not None:
                 self.history.logger.save()
             if task is not learner.scenario.tasks[-1]:
-                usual = min(self.execution.checkpoint_seconds, checkpoint.worth_saving_after(learner))
+                usual = min(self.execution.checkpoint_seconds, checkpoint.worth_saving_after(learner, self.saving_took))
                 self.save(after=0 if task.number == self.until else usual)
 
     # One fit
@@ -186,7 +187,8 @@ class TaskLoop(Callback):
 
     def save(self, *, after: float) -> None:
         """Write a checkpoint, if that many seconds have passed since the last."""
-        if self.path is None or time.perf_counter() - self.saved_at < after:
+        started = time.perf_counter()
+        if self.path is None or started - self.saved_at < after:
             return
         self.stopwatch.count_training()
         self.scoring.note_checks(None)
@@ -199,3 +201,4 @@ class TaskLoop(Callback):
                 lost[0],
             )
         self.saved_at = time.perf_counter()
+        self.saving_took = self.saved_at - started

@@ -26,6 +26,7 @@ for advice in (
 ):
     warnings.filterwarnings("ignore", message=advice)
 warnings.filterwarnings("ignore", message="To copy construct from a tensor", module="lightning")
+lightning_private.look_for_plugins_once()
 
 
 def fit(runner: BlockRunner, loop: Callback, progress: Progress, logger: Logger | None, folder: Path | None) -> None:

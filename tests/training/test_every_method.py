@@ -109,6 +109,15 @@ def test_a_large_checkpoint_waits_until_it_is_worth_writing(tiny, tmp_path, monk
     assert is_whole(path)
 
 
+def test_after_many_tasks_a_checkpoint_waits_in_proportion_to_its_cost(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "FEW_TASKS", 2)
+    monkeypatch.setattr(checkpoint, "WORK_PER_SAVE", 10**9)
+    for seconds, last_saved in ((3600, 2), (0, 4)):
+        path = tmp_path / f"{seconds}.pt"
+        train(*tiny, f"checkpoint_seconds={seconds}", checkpoint=path)
+        assert torch.load(path, weights_only=True)["progress"]["task"] == last_saved
+
+
 def test_a_write_that_runs_out_of_room_says_so_and_keeps_the_old_file(tmp_path):
     path = tmp_path / "checkpoint.pt"
     checkpoint.save_tensors(path, {"small": torch.zeros(1)})

@@ -57,6 +57,15 @@ def test_the_scores_of_one_evaluation_follow_their_definitions(monkeypatch):
     assert scores["task_share"] == pytest.approx([fmean(sum(row[block]) for row in softmax) for block in blocks])
 
 
+def test_ece_is_the_mean_over_sets_even_if_they_share_images():
+    logits, labels = evaluation([0, 1, 2], outputs=3)
+    members = [np.arange(len(labels)), np.arange(0, len(labels), 3)]
+    classes = [slice(0, 3)]
+    alone = [metrics.score(logits[rows], labels[rows], classes, [])["ece_pooled"] for rows in members]
+    assert metrics.score(logits, labels, 2 * classes, [], members)["ece"] == pytest.approx(fmean(alone))
+    assert alone[0] != pytest.approx(alone[1])
+
+
 @pytest.mark.parametrize(("seen", "expected"), [(5, None), (6, 500 / 6)])
 def test_top5_needs_over_five_classes_and_gives_a_tie_no_credit(seen, expected):
     scores = metrics.score(np.zeros((seen, 10), np.float32), np.arange(seen), [slice(0, seen)], [])

@@ -1,4 +1,4 @@
-"""Tasks that another run has trained, and tasks without steps."""
+"""Tasks that another run has trained, tasks without steps, and tasks that are too short to probe."""
 
 import copy
 from dataclasses import replace
@@ -10,6 +10,7 @@ from commands import make_job
 from helpers import Stopped, make_learner, outcome, own, same_state, train
 
 from cl_sweeps import Strategy
+from cl_sweeps.training.diagnostics import probed_steps
 from cl_sweeps.training.fingerprints import fingerprint
 from cl_sweeps.training.loop import TaskLoop
 from cl_sweeps.training.method import MethodLearner
@@ -65,3 +66,20 @@ def test_a_fingerprint_follows_the_values(value):
     assert isinstance(before, bytes) and fingerprint([value], set()) == before
     value += 1
     assert fingerprint([value], set()) != before
+
+
+@pytest.mark.parametrize(
+    ("tasks", "steps", "probed_tasks", "probes"),
+    [
+        (5, 10, range(1, 6), [5]),
+        (19, 10, range(1, 20), [5]),
+        (100, 10, range(10, 101, 10), [5]),
+        (100, 50, range(4, 101, 4), [25]),
+        (1000, 10, range(20, 1001, 20), [5]),
+        (100, 450, range(1, 101), [100, 300]),
+        (100, 0, [], []),
+    ],
+)
+def test_only_some_of_many_short_tasks_are_probed(tasks, steps, probed_tasks, probes):
+    found = {task: list(probed_steps(200, steps, task, tasks)) for task in range(1, tasks + 1)}
+    assert {task: chosen for task, chosen in found.items() if chosen} == dict.fromkeys(probed_tasks, probes)
