@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -15,6 +16,10 @@ SAVED_TOGETHER = 128  # images, for each thread
 Report = Callable[[int, int], None]  # gets the number of images that are encoded, and the number to encode
 
 
+def feature_folder(card: Card, precision: str) -> Path:
+    return encoders_folder() / "features" / f"{card.key}-{precision}"
+
+
 class Features:
     def __init__(self, card: Card, precision: str, originals: Originals, indices: np.ndarray) -> None:
         """`indices` are the images that are needed."""
@@ -23,7 +28,7 @@ class Features:
         self.originals = originals
         self.indices = indices
         self.keys = originals.keys(indices)
-        self.store = FeatureStore(encoders_folder() / "features" / f"{card.key}-{precision}", card.width)
+        self.store = FeatureStore(feature_folder(card, precision), card.width)
         self.look_up()
 
     def look_up(self) -> None:

@@ -17,7 +17,7 @@ from cl_sweeps.encoders.card import cached_weights
 from cl_sweeps.encoders.choice import preprocessing
 from cl_sweeps.encoders.preprocess import cropped
 from cl_sweeps.errors import SettingError
-from cl_sweeps.sweep import encoding, trial
+from cl_sweeps.sweep import encoding, inputs, trial
 
 QUIET = ["device=cpu", "threads=1", "wandb.mode=disabled", "report=false"]
 
@@ -130,6 +130,17 @@ def test_each_image_is_encoded_once_for_all_runs_and_later_sweeps(tmp_path, smal
     assert sum(encoded) == 11
 
 
+def test_runs_on_the_same_images_look_their_features_up_once(small_encoder, photographs, monkeypatch):
+    first = features(*small_encoder, *photographs)
+    lookups, look_up = [], cached.Features.look_up
+    monkeypatch.setattr(cached.Features, "look_up", lambda self: (lookups.append(self), look_up(self)))
+    assert torch.equal(features(*small_encoder, *photographs, "seed=1", "class_order=3"), first)
+    assert not lookups
+    fewer = features(*small_encoder, *photographs, "scale.keep=0.5")
+    assert len(lookups) == 1
+    assert fewer.any(dim=1).sum() < first.any(dim=1).sum()
+
+
 def test_encoding_goes_on_after_a_stop_and_replaces_a_damaged_file(
     tmp_path, small_encoder, photographs, encoded, monkeypatch
 ):
@@ -148,6 +159,7 @@ def test_encoding_goes_on_after_a_stop_and_replaces_a_damaged_file(
     content = bytearray(part.read_bytes())
     content[len(content) // 2] ^= 1
     part.write_bytes(content)
+    inputs._recent.clear()  # as in a later command
     assert torch.equal(features(*photographs, *small_encoder), whole)
     assert encoded == [4, 4, 2, 4]
 
