@@ -5,6 +5,8 @@ import json
 import math
 import random
 
+from cl_sweeps.report.choices import read_choices
+from cl_sweeps.report.findings import Findings
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.records import Reader
 from cl_sweeps.report.sections import make_sections
@@ -174,6 +176,11 @@ def save_tuned_store(root):
 
 def sections_of(root, **options):
     return make_sections(Reader(Store(root)).records, Options(**options))
+
+
+def findings_of(root, **options):
+    options["choices"] = read_choices(root)
+    return Findings(sections_of(root, **options), Options(**options))
 
 
 def table(root, name, **options):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cl_sweeps.errors import python_command
+from cl_sweeps.report.printed import CONCLUSION, print_conclusion
 
 if TYPE_CHECKING:
     from cl_sweeps.store.layout import Store
@@ -39,17 +40,19 @@ def up_to_date_page(store: "Store") -> Path:
     from cl_sweeps.report.options import Options
 
     folder = store.root / Options().folder
-    return folder / PAGE if is_up_to_date(folder, store) else write(store.root)
+    return folder / PAGE if is_up_to_date(folder, store) and (folder / CONCLUSION).exists() else write(store.root)
 
 
 def after_sweep(sweep: "Sweep", *, multirun: bool) -> None:
-    """Build the report if the `report` setting asks for it, and say where it is or how to build it."""
+    """Build the report if the `report` setting asks for it, and print its conclusion, or else how to build it."""
     if sweep.options.dry_run or not any(run.finished for run in sweep.runs):
         return
     asked = sweep.options.report
     if asked or (asked is None and (multirun or len(sweep.runs) > 1)):
         try:
-            print(f"Report: {write(sweep.store.root) if asked else up_to_date_page(sweep.store)}")
+            page = write(sweep.store.root) if asked else up_to_date_page(sweep.store)
+            print_conclusion(page.parent, {job.condition for job in sweep.jobs})
+            print(f"Report: {page}")
             return
         except Exception as error:
             print(f"The results are saved, but their report failed: {type(error).__name__}: {error}", file=sys.stderr)

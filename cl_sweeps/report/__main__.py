@@ -5,6 +5,7 @@ import sys
 
 from cl_sweeps.errors import command
 from cl_sweeps.report import write
+from cl_sweeps.report.printed import print_conclusion
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +26,9 @@ def main(argv: list[str]) -> int:
     parser.add_argument("store", nargs="?", default="multirun", metavar="STORE", help="default: %(default)s")
     add_options(parser)
     options = vars(parser.parse_args(argv))
-    print(f"Report: {write(options.pop('store'), **options)}")
+    page = write(options.pop("store"), **options)
+    print_conclusion(page.parent)
+    print(f"Report: {page}")
     return 0
 
 

@@ -171,8 +171,9 @@ def deciding_score(conditions: Iterable[Condition]) -> Score:
 
 
 def titled(name: str, words: list[str]) -> str:
-    """As in "DER++ (λ=0.1, tuned)"."""
+    """As in "DER++ (λ=0.1, tuned)". A long fraction is cut to three significant digits."""
     details = ", ".join(re.sub("^lambda=", "λ=", word) for word in words if word != "(older)")
+    details = re.sub(r"(?<==)\d\.\d{7,}(e-\d+)?(?=,|$)", lambda number: f"{float(number[0]):.3g}", details)
     return f"{name} ({details})" if details else name
 
 
@@ -199,7 +200,8 @@ def titles(conditions: list[Condition], omitted: Collection[str] = ()) -> dict[C
         points = {(one.shown["buffer"], one.shown["lambda"]) for one in alike if "lambda" in one.keys}
         hidden = unsaid if len(points) > len(dict(points)) else {*unsaid, "lambda"}
         found |= {one: title(one, hidden) for one in alike}
-    return found
+    counts = Counter(found.values())
+    return {one: text if counts[text] == 1 or omitted else one.label for one, text in found.items()}
 
 
 def make_conditions(

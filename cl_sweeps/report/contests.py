@@ -57,9 +57,16 @@ def setting(one: Condition, key: str) -> str:
     return one.value(key) if key in one.shown or key in UNUSED else ABSENT
 
 
+def values_of(conditions: list[Condition], key: str) -> set[str]:
+    return {one.shown[key] for one in conditions if key in one.shown}
+
+
 def terms_of(conditions: list[Condition]) -> dict[Condition, Terms]:
     keys = {key for one in conditions for key in one.shown if key.startswith(TERMS) and key not in ONLY_MEASURED}
     keys -= {key for one in conditions for key in one.tuned}
+    given = {key for one in conditions for key in one.origin.departures}
+    # A setting that is newer than some runs does not part them from the rest, unless it was given or it varies.
+    keys = {key for key in keys if key in given or key in UNUSED or len(values_of(conditions, key)) > 1}
     found = {one: {key: setting(one, key) for key in sorted(keys)} for one in conditions}
     for key in BUDGET:
         having = [one for one in conditions if one.shown.get(key, "null") != "null" and key not in one.tuned]

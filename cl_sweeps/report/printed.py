@@ -1,5 +1,7 @@
-"""The conclusion as a sweep prints it: read from the report's folder, so that repeating a command stays quick."""
+"""The conclusion on the console. It is read from the report's folder, so that repeating a command stays quick."""
 
+import shutil
+import textwrap
 from collections.abc import Set
 from pathlib import Path
 
@@ -9,12 +11,13 @@ CONCLUSION = "conclusion.json"
 MAX_PARAGRAPHS = 6
 
 
-def conclusion_on(conditions: Set[str], folder: Path) -> list[str]:
-    """The paragraphs that any of these conditions takes part in."""
+def print_conclusion(folder: Path, conditions: Set[str] | None = None) -> None:
+    """Print the paragraphs that any of these conditions takes part in, or else all."""
     paragraphs = read_versioned(folder / CONCLUSION)["paragraphs"]
-    found = [paragraph["text"] for paragraph in paragraphs if not conditions.isdisjoint(paragraph["conditions"])]
-    if len(found) > MAX_PARAGRAPHS:
-        found[MAX_PARAGRAPHS - 1 :] = [
-            f"The report has the conclusions at {len(found) - MAX_PARAGRAPHS + 1} more settings."
-        ]
-    return found
+    texts = [one["text"] for one in paragraphs if conditions is None or not conditions.isdisjoint(one["conditions"])]
+    if len(texts) > MAX_PARAGRAPHS:
+        texts[MAX_PARAGRAPHS - 1 :] = [f"The report has {len(texts) - MAX_PARAGRAPHS + 1} more conclusions."]
+    width = shutil.get_terminal_size((120, 0)).columns
+    for text in texts:
+        typed = text.replace("λ=", "lambda=")  # not every console can print Greek
+        print(textwrap.fill(typed, width, break_long_words=False, break_on_hyphens=False), end="\n\n")

@@ -7,7 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from cl_sweeps.errors import SettingError, python_command
+from cl_sweeps.report.choices import read_choices
 from cl_sweeps.report.figures import Figures
+from cl_sweeps.report.findings import Findings
 from cl_sweeps.report.folder import PAGE, code_state, replace_files, runs_state
 from cl_sweeps.report.formats import Table, comma_separated, markdown
 from cl_sweeps.report.latex import latex
@@ -69,6 +71,7 @@ def write_report(root: str | Path, options: Options, verdicts: Sequence[Table] =
     """`verdicts` are the tables of a reproduction, which open the page."""
     store, present = Store(root), PresentCode()
     state = runs_state(store)  # first, so that a run that ends meanwhile leaves the report stale
+    options = replace(options, choices=read_choices(store.root))
     reader = Reader(store)
     if not reader.records and not reader.problems:
         raise SettingError(f"{root} holds no runs. Give the store of a sweep: the folder that contains runs/.")
@@ -77,7 +80,9 @@ def write_report(root: str | Path, options: Options, verdicts: Sequence[Table] =
     sections = make_sections(reader.records, options, present)
     illustrated = {section.name for section in sorted(sections, key=newest)[-MAX_ILLUSTRATED:]}
     parts = [make_part(section, options, reader, illustrated=section.name in illustrated) for section in sections]
+    findings = Findings(sections, options)
     files = table_files("published", verdicts)
+    files |= table_files("paper", findings.tables, options.departures()) | findings.files()
     for section, part in zip(sections, parts, strict=True):
         notes = options.departures() if section.current else [*options.departures(), NOT_CURRENT]
         files |= table_files(section.name, part.tables.values(), notes)
@@ -91,8 +96,8 @@ def write_report(root: str | Path, options: Options, verdicts: Sequence[Table] =
         departures=options.departures(),
         problems={name: mask.text(problem) for name, problem in reader.problems.items()},
         verdicts=verdicts,
-        conclusion={},
-        paper_tables=[],
+        conclusion=findings.conclusion,
+        paper_tables=findings.tables,
     )
     files[PAGE] = page.encode(errors="replace")
     code = code_state(((record.run, record.content) for record in reader.records), present)

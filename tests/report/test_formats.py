@@ -2,7 +2,6 @@
 
 import csv
 import itertools
-import shutil
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -11,14 +10,12 @@ import pytest
 from markdown_it import MarkdownIt
 from pylatexenc.latexencode import get_builtin_uni2latex_dict
 from records import save, seeds_of
+from typesetting import compiled, needs_latex, pdf_text
 
 from cl_sweeps.report.formats import Table
 from cl_sweeps.report.latex import latex
 
 AWKWARD = ["=SUM(A1)", "<b>a&amp;b</b>", "_x_ $y^$ 5% #1", "[a](b)|c \\d{e}~ *f* --g é 猫", "ąж ð þ « 😀"]
-needs_latex = pytest.mark.skipif(
-    not shutil.which("pdflatex"), reason="needs pdflatex (Debian: texlive-latex-recommended)"
-)
 
 
 class Texts(HTMLParser):
@@ -59,24 +56,9 @@ def test_names_stay_text_in_html_markdown_and_csv(awkward):
     assert float(rows["'=SUM(A1) lambda=1 buffer=200"]["accuracy"]) == pytest.approx(161 / 3)
 
 
-def pdf_text(path):
-    if not shutil.which("pdftotext"):
-        pytest.skip("needs pdftotext (Debian: poppler-utils)")
-    return subprocess.run(["pdftotext", path, "-"], capture_output=True, text=True, check=True).stdout
-
-
 def test_names_stay_text_in_figures(awkward):
     text = pdf_text(awkward / "quick/accuracy_over_tasks.pdf")
     assert all(name in text for name in AWKWARD[:3])
-
-
-def compiled(body, packages, folder):
-    """What pdflatex prints."""
-    preamble = rf"\documentclass{{article}}\usepackage{{{packages}}}\pdfpagewidth=40cm"
-    (folder / "all.tex").write_text(rf"{preamble}\begin{{document}}{body}\end{{document}}", encoding="utf-8")
-    done = subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=folder, capture_output=True, input=b"")
-    assert done.returncode == 0, done.stdout[-1500:]
-    return done.stdout
 
 
 @needs_latex

@@ -109,3 +109,18 @@ def test_an_interval_has_only_its_two_columns_in_csv(tmp_path):
     (section,) = sections_of(tmp_path)
     header = next(csv.reader(io.StringIO(comma_separated(Tables(section, Options()).one("comparisons")))))
     assert [name for name in header if "interval" in name] == ["95% interval low", "95% interval high"]
+
+
+@pytest.mark.parametrize(
+    ("words", "count"),
+    [
+        ("domain_order=[a,b]", 1),
+        ("er domain_order=[a, b]", 1),
+        ("domain_order=[a,b],[b,a]", 2),
+        ("domain_order=[a]", 0),
+    ],
+)
+def test_a_list_is_one_value_in_the_words_that_pick_conditions(tmp_path, words, count):
+    save(tmp_path, [make_result(stream={"domain_order": order}) for order in (["a", "b"], ["b", "a"])])
+    (section,) = sections_of(tmp_path)
+    assert sum(condition.matches(words) for condition in section.conditions) == count

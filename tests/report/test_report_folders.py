@@ -12,6 +12,7 @@ from cl_sweeps.errors import SettingError
 from cl_sweeps.report import folder
 from cl_sweeps.report.__main__ import main
 from cl_sweeps.report.options import Options
+from cl_sweeps.report.printed import print_conclusion
 
 
 @pytest.mark.parametrize("arguments", [["nowhere"], [".", "--baseline", "nope"], [".", "--only", "nope"]])
@@ -89,6 +90,30 @@ def test_a_sweep_builds_its_report_and_a_repeat_leaves_it_alone(command, tmp_pat
     before = contents(page.parent)
     assert command("lambda=1,5", "-m")[1].out.splitlines()[-1] == f"Report: {page}"
     assert contents(page.parent) == before
+
+
+def test_a_sweep_prints_its_conclusion_and_keeps_the_users_choices(command, tmp_path, no_figures, monkeypatch):
+    def printed(*settings):
+        status, output = command("method=finetune,er", *settings, "-m")
+        assert (status, output.err) == (0, "")
+        return " ".join(output.out.split())
+
+    assert "leads the 2 compared" in printed("buffer=20")
+    (tmp_path / "paper.yaml").write_text("names: {er: Ours}")
+    assert "Ours" in printed("buffer=20")
+    assert "| Ours |" in (tmp_path / "report/paper/table.md").read_text(encoding="utf-8")
+    assert (tmp_path / "paper.yaml").read_text() == "names: {er: Ours}"
+    monkeypatch.setattr(report, "write", None)  # a repeat writes no report
+    assert "leads the 2 compared" in printed("buffer=20")
+
+
+def test_only_the_conclusions_on_a_sweeps_conditions_are_printed(tmp_path, no_figures, capsys):
+    results = [make_result(buffer=size) for size in range(1, 9)]
+    save(tmp_path, results)
+    assert main([str(tmp_path)]) == 0
+    assert "The report has 3 more conclusions." in capsys.readouterr().out
+    print_conclusion(tmp_path / "report", {results[7]["condition"]})
+    assert re.findall(r"buffer \d", capsys.readouterr().out) == ["buffer 8"]
 
 
 def test_a_repeat_repairs_a_report_that_is_broken_missing_or_stale(command, tmp_path, no_figures, monkeypatch):

@@ -1,11 +1,8 @@
 """The tables of one section."""
 
-from cl_sweeps.report.conditions import Condition
 from cl_sweeps.report.formats import Table
-from cl_sweeps.report.sections import Section
 from cl_sweeps.report.tables import comparisons, listings, means, probes, tuning
 from cl_sweeps.report.tables.source import Source
-from cl_sweeps.store.labels import assignment
 
 MAKERS = (  # in the order of the page
     means.results,
@@ -41,17 +38,3 @@ class Tables(Source):
     def all(self) -> dict[str, Table]:
         """Those that have rows."""
         return {name: table for name in NAMES if (table := self.one(name)).rows}
-
-
-def split_settings(section: Section) -> tuple[list[str], dict[Condition, list[str]]]:
-    """The settings that all conditions share, and each condition's others."""
-    each = {
-        condition: [assignment(key, value) for key, value in condition.shown.items() if key != "code"]
-        for condition in section.conditions
-    }
-    first, *others = each.values()
-    shared = set(first).intersection(*others)
-    return (
-        [setting for setting in first if setting in shared],
-        {condition: [setting for setting in settings if setting not in shared] for condition, settings in each.items()},
-    )
