@@ -19,6 +19,7 @@ EXAMPLES = {
     "benchmarks": "[cifar10, cifar100]",
     "buffers": "[200, 500]",
     "names": "{mine: Ours}",
+    "colours": '{mine: "#aa0000"}',
     "caption": "Results on two benchmarks",
     "label": "tab:main",
     "decimals": "2",
@@ -33,6 +34,7 @@ class Choices(Model):
     benchmarks: list[str] = Field(default=[])
     buffers: list[int] = Field(default=[])
     names: dict[str, Annotated[str, Field(min_length=1)]] = Field(default={})
+    colours: dict[str, Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]] = Field(default={})
     caption: Annotated[str, Field(min_length=1)] | None = None
     label: Annotated[str, Field(pattern=r"^[A-Za-z0-9_:.-]+$")] = "tab:results"
     decimals: Annotated[int, Field(ge=0, le=4)] = 1

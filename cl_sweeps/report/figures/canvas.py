@@ -25,6 +25,7 @@ LINE, LABEL = 0.135, 0.16  # the height of a line of small text, and of an axis'
 X_NUMBERS, Y_NUMBERS = 0.18, 0.34  # the room of an axis's numbers
 COLOUR_BAR = 0.42
 HANDLE, HANDLE_GAP, LEGEND_GAP = 0.3, 0.05, 0.12  # in a legend: a line's sample, and the space after it and a column
+LEGEND_LINE = 0.144  # the height of a line in a legend
 NAME_LINE = 0.105  # the room of a name along an axis
 MAX_NAME = 18  # characters of a class's or a domain's name on an axis
 MAX_COUNTING_NAMES = 5
@@ -199,7 +200,8 @@ class Canvas:
             handletextpad=HANDLE_GAP / em,
             columnspacing=LEGEND_GAP / em,
         )
-        return bottom + max(sum(text_height(name) + 0.005 for name in column) for column in columns) + 0.05
+        heights = [[LEGEND_LINE * len(name.splitlines()) for name in column] for column in columns]
+        return bottom + max(map(sum, heights)) + 0.04
 
     def picture(self, name: str, title: str, caption: str) -> Picture:
         png, pdf = io.BytesIO(), io.BytesIO()

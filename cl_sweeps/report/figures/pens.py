@@ -1,7 +1,7 @@
 """Each method's colour and marker, which are the same in every report, and the shades of its conditions."""
 
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -15,7 +15,7 @@ from cl_sweeps.report.conditions import Condition, group_by, level_order
 BLUE, RED, GREEN, PINK, ORANGE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
 BLACK, GREY, BROWN, INDIGO, SAND, FOREST = "#222222", "#b0b0b0", "#663300", "#332299", "#ccbb77", "#446633"
 OWN_COLOURS = ("#dd0044", "#880066", "#8877ff", "#88aa44")  # no shipped method has these
-DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (2, 2)), (0, (5, 1, 1, 1, 1, 1)))
+DASHES = ((0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (2, 2)), (0, (5, 1, 1, 1, 1, 1)))
 GREY_WEIGHTS = (0.299, 0.587, 0.114)  # of red, green and blue in a greyscale print
 DARKEST, LIGHTEST, SHADE_STEP = 0.2, 0.76, 0.2  # greys, from 0 for black to 1 for white
 
@@ -92,9 +92,11 @@ def drawn_by(name: str, count: int) -> int:
     return zlib.crc32(name.encode(errors="replace")) % count
 
 
-def colour_of(method: str) -> str:
-    """A method with an add-on, such as "er+icf", has the add-on's colour."""
+def colour_of(method: str, chosen: Mapping[str, str]) -> str:
+    """The colours that the user has `chosen` come first. A method with an add-on, as "er+icf", has the add-on's."""
     name = method.rpartition("+")[2]
+    if colour := chosen.get(method) or chosen.get(name):
+        return colour
     return SHIPPED[name].colour if name in SHIPPED else OWN_COLOURS[drawn_by(name, len(OWN_COLOURS))]
 
 
@@ -108,13 +110,13 @@ def markers_for(method: str) -> Iterator[Marker]:
     yield from OWN_MARKERS
 
 
-def method_pens(methods: Iterable[str]) -> dict[str, Pen]:
+def method_pens(methods: Iterable[str], colours: Mapping[str, str]) -> dict[str, Pen]:
     """A colour follows from the name alone. So does a marker, unless another of these methods has taken it."""
     markers: dict[str, Marker] = {}
     for method in sorted(set(methods)):
         choices = list(markers_for(method))
         markers[method] = next((marker for marker in choices if marker not in markers.values()), choices[0])
-    return {method: Pen(colour_of(method), marker) for method, marker in markers.items()}
+    return {method: Pen(colour_of(method, colours), marker) for method, marker in markers.items()}
 
 
 def shades(colour: str, count: int) -> list[str]:
@@ -146,11 +148,12 @@ def pens(conditions: Sequence[Condition], by_method: dict[str, Pen]) -> dict[Con
         for place, (condition, shade) in enumerate(
             zip(sorted(variants, key=variant_order), shades(pen.colour, count), strict=True)
         ):
-            found[condition] = Pen(shade, pen.marker, DASHES[(count - 1 - place) % len(DASHES)], float(sizes[place]))
+            dash = "-" if place == count - 1 else DASHES[(count - 2 - place) % len(DASHES)]
+            found[condition] = Pen(shade, pen.marker, dash, float(sizes[place]))
     return found
 
 
 def series_pen(index: int) -> Pen:
     """For lines that are not methods, such as the terms of a loss."""
     colours = (BLUE, RED, GREEN, PINK, ORANGE, SKY, BROWN)
-    return Pen(colours[index % len(colours)], dash=DASHES[1 + index % (len(DASHES) - 1)])
+    return Pen(colours[index % len(colours)], dash=DASHES[index % len(DASHES)])

@@ -13,7 +13,11 @@ from cl_sweeps.store.result import VALIDATION, Score
 
 MAX_LINES = 10
 MAX_PANELS = 9
-BOUNDS = (*BASELINES, "joint")  # the methods that every other is read against
+
+
+def is_bound(condition: Condition) -> bool:
+    """Whether it is of a method that every other is read against."""
+    return condition.method in BASELINES or condition.is_upper_bound
 
 
 def mean_score(condition: Condition, score: Score) -> float:
@@ -47,7 +51,7 @@ class Selection:
     def baselines(self, conditions: Sequence[Condition]) -> list[Condition]:
         """One condition of each method that is a baseline, the user's choice first."""
         chosen = filter(self.is_chosen_baseline, conditions)
-        bounds = (condition for condition in conditions if condition.method in BOUNDS)
+        bounds = filter(is_bound, conditions)
         methods = group_by([*in_turns(list(chosen)), *in_turns(list(bounds))], lambda condition: condition.method)
         return [ranked[0] for ranked in methods.values()]
 
@@ -58,7 +62,7 @@ class Selection:
         candidates = set(conditions)
         chosen = set(self.baselines(conditions)[:count])
         for condition in in_turns(conditions):
-            reference = condition if condition.method in BOUNDS else self.references.get(condition, condition)
+            reference = condition if is_bound(condition) else self.references.get(condition, condition)
             together = chosen | ({condition, reference} & candidates)
             if len(together) <= count:
                 chosen = together

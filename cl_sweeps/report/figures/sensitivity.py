@@ -43,7 +43,7 @@ def against(subject: Subject, key: str) -> Picture | None:
     legend = {
         one: (subject.title(one, names[one]), styles[families[one][0]])
         if one in families
-        else (subject.title(one), replace(styles[one], dash=DASHES[1]))
+        else (subject.title(one), replace(styles[one], dash=DASHES[0]))
         for one in shown
     }
     score = deciding_score([*chain.from_iterable(families.values()), *shown])  # these figures are read to choose
@@ -59,10 +59,12 @@ def against(subject: Subject, key: str) -> Picture | None:
     ]
     draw_means(canvas.axes, lines, sample=subject.options.sample)
     flat = [one for one in shown if one not in families]
-    for index, condition in enumerate(flat):
-        level, place = mean_score(condition, score), (index + 1) / (len(flat) + 1)
+    for condition in flat:  # its marker stands at the edge, where it is not read as a point of the sweep
+        level = mean_score(condition, score)
         across, pen = canvas.axes.get_yaxis_transform(), legend[condition][1]
-        canvas.axes.plot([0, place, 1], [level] * 3, transform=across, markevery=[1], zorder=1.8, **pen.style)
+        canvas.axes.plot(
+            [0, 1], [level, level], transform=across, markevery=[1], clip_on=False, zorder=1.8, **pen.style
+        )
 
     caption = f"Final {split} accuracy.{subject.bars}"
     if flat:

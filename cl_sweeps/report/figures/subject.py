@@ -28,7 +28,7 @@ class Subject:
     def __init__(self, section: Section, options: Options) -> None:
         self.section, self.options = section, options
         self.selection = Selection(section, options)
-        self.method_pens = method_pens(condition.method for condition in section.conditions)
+        self.method_pens = method_pens((one.method for one in section.conditions), options.choices.colours)
         self.usual = self.selection.most_telling(section.finished, MAX_LINES)
         self.same_images = all_on_same_images(section.finished, section.split)
 

@@ -9,6 +9,8 @@ from matplotlib.colors import rgb_to_hsv, to_rgb
 from records import save, sections_of, seeds_of
 
 from cl_sweeps.config.composer import CONF
+from cl_sweeps.errors import SettingError
+from cl_sweeps.report.choices import read_choices
 from cl_sweeps.report.figures.pens import OWN_COLOURS, SHIPPED, method_pens, shades
 
 # Linear RGB as it is seen with each kind of cone missing (Machado, Oliveira and Fernandes, 2009).
@@ -44,7 +46,7 @@ def test_colour_blind_readers_can_tell_the_colours_apart(sight):
 def test_every_method_has_a_marker_of_its_own():
     assert SHIPPED.keys() == {path.stem for path in (CONF / "method").glob("*.yaml")}
     others = [f"{method}+{addon}" for method in ("er", "replay", "derpp") for addon in ("icf", "ider", "mir")]
-    pens = method_pens([*SHIPPED, *others, *(f"mine{number}" for number in range(10))])
+    pens = method_pens([*SHIPPED, *others, *(f"mine{number}" for number in range(10))], {})
     assert len({pen.marker for pen in pens.values()}) == len(pens)
     assert {method: pens[method] for method in SHIPPED} == SHIPPED
     assert pens["er+icf"].marker[0] == pens["er"].marker[0] and pens["er+icf"].colour == pens["icf"].colour
@@ -89,3 +91,14 @@ def test_no_shade_is_lost_on_white_paper(count):
     for colour in COLOURS:
         greys = [grey(shade) for shade in shades(colour, count)]
         assert max(greys) < 0.77 and max(np.diff(greys)) < -0.05
+
+
+def test_the_user_can_choose_colours(tmp_path, drawn):
+    save(tmp_path, seeds_of("er", [1]) + seeds_of("mine", [2]) + seeds_of("er", [3], addon="anchor"))
+    (tmp_path / "paper.yaml").write_text('colours: {mine: "#aa0000", anchor: "#000000"}')
+    lines = legend(drawn(*sections_of(tmp_path), choices=read_choices(tmp_path))["reliability"][0])
+    colours = {label: line.get_color() for label, line in lines.items()}
+    assert colours == {"ER": SHIPPED["er"].colour, "ER + anchor": "#000000", "mine": "#aa0000"}
+    (tmp_path / "paper.yaml").write_text("colours:\n  mine: #aa0000")  # which YAML reads as a comment
+    with pytest.raises(SettingError, match=r'like this: colours: {mine: "#aa0000"}'):
+        read_choices(tmp_path)

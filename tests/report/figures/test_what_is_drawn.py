@@ -16,7 +16,8 @@ def points(canvas):
 
 
 def test_weak_baselines_are_kept_and_the_figure_says_what_it_left_out(tmp_path, drawn):
-    for place, method in enumerate(("finetune", "joint", "er", "gem", *STRONG)):
+    save(tmp_path, seeds_of("joint", [0, 1], stream={"validation": 0.0, "joint": True}))
+    for place, method in enumerate(("finetune", "er", "gem", *STRONG)):
         save(tmp_path, seeds_of(method, [place, place + 1]))
     (section,) = sections_of(tmp_path)
     figures = drawn(section)
