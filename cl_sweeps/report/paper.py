@@ -46,6 +46,10 @@ def chosen(contests: list[Contest], choices: Choices) -> list[Contest]:
     return [replace(contest, entrants=kept) for contest, kept in entrants.items() if kept]
 
 
+def shared_words(contests: list[Contest]) -> list[str]:
+    return [word for word in contests[0].words if all(word in contest.words for contest in contests)]
+
+
 def capitalised(text: str) -> str:
     return text[0].upper() + text[1:]
 
@@ -61,8 +65,9 @@ class PaperTable:
     def __init__(self, contests: list[Contest], options: Options) -> None:
         self.options, self.choices = options, options.choices
         contests = chosen(contests, self.choices)
-        counts = Counter(word for contest in contests for word in contest.words)
-        self.common_words = [word for word, count in counts.items() if count == len(contests)]
+        # A heading has only the words that tell a benchmark's columns apart. The caption has the rest.
+        benchmarks = group_by(contests, lambda contest: contest.section.benchmark)
+        self.in_caption = {benchmark: shared_words(found) for benchmark, found in benchmarks.items()}
         scores = [BY_TITLE[title] for title in dict.fromkeys(self.choices.columns)]
         self.columns = [
             Column(contest, score, ranking)
@@ -85,7 +90,7 @@ class PaperTable:
         return self.renamed(contest.title(one, say_tuned=self.mixed))
 
     def benchmark(self, contest: Contest) -> str:
-        words = [word for word in contest.words if word not in self.common_words]
+        words = [word for word in contest.words if word not in self.in_caption[contest.section.benchmark]]
         return self.renamed(", ".join([benchmark_name(contest.section.benchmark, self.choices.names), *words]))
 
     def place(self, contest: Contest) -> list[str]:
@@ -149,7 +154,8 @@ class PaperTable:
         headings = self.headings()
         rows = self.rows(list(headings))
         title = self.choices.caption.strip().removesuffix(".") if self.choices.caption else self.subject()
-        caption = " ".join(filter(None, [self.seeds(), *self.marks(), *self.tuning(), *self.notes()]))
+        gaps = "A dash stands for no result." if any(None in row.values() for row in rows) else ""
+        caption = " ".join(filter(None, [self.seeds(), *self.marks(), gaps, *self.tuning(), *self.notes()]))
         return Table("table", title, caption, rows, label=self.choices.label, headings=headings)
 
     def subject(self) -> str:
@@ -212,8 +218,11 @@ class PaperTable:
             yield "The winners were retrained on fresh seeds."
 
     def notes(self) -> Iterator[str]:
-        if self.common_words:
-            yield f"Throughout, {joined(self.common_words)}."
+        if everywhere := shared_words(self.contests):
+            yield f"Throughout, {', '.join(everywhere)}."
+        for benchmark in dict.fromkeys(contest.section.benchmark for contest in self.contests):
+            if words := [word for word in self.in_caption[benchmark] if word not in everywhere]:
+                yield f"On {benchmark_name(benchmark, self.choices.names)}, {', '.join(words)}."
         entries = [(contest, one, self.title(contest, one)) for contest, one in self.entries]
         yield from own_terms([entry for entry in entries if not entry[1].is_upper_bound])
         if failed := [title for _, one, title in entries if any(record.status == "failed" for record in one.records)]:

@@ -113,6 +113,15 @@ def test_the_caption_gives_seeds_deviation_test_and_budget(tmp_path):
     assert "unequal" in caption and "30 trials for ER under “Buffer 500”" in caption
 
 
+def test_a_heading_has_what_tells_its_columns_apart_and_the_caption_the_rest(tmp_path):
+    save(tmp_path, [make_result(benchmark="mnist", scale="small", epochs=epochs) for epochs in (1, 5)])
+    save(tmp_path, [make_result(benchmark="cifar10")])
+    table = paper_table(tmp_path)
+    headings = {heading.levels[0] for heading in table.headings.values()}
+    assert headings == {"Split CIFAR-10", "Split MNIST, epochs=1", "Split MNIST, epochs=5"}
+    assert "On Split MNIST, scale=small." in table.caption
+
+
 def test_one_seed_gets_no_marks_and_the_caption_says_why(tmp_path):
     save(tmp_path, [make_result("er", accuracy=10.0), make_result("ider", accuracy=80.0)])
     text = markdown(paper_table(tmp_path))
