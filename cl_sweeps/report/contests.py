@@ -49,8 +49,8 @@ class Contest:
 
 
 def is_mixed(conditions: list[Condition]) -> bool:
-    """Whether some were tuned, and some that could have been were not."""
-    return any(one.tuning for one in conditions) and not all(one.search for one in conditions)
+    """Whether some were tuned, and some of their rivals were not."""
+    return any(one.tuning for one in conditions) and not all(one.search or one.is_upper_bound for one in conditions)
 
 
 def setting(one: Condition, key: str) -> str:

@@ -5,7 +5,7 @@ import json
 from cl_sweeps.report.conclusion import Conclusion
 from cl_sweeps.report.contests import make_contests
 from cl_sweeps.report.options import Options
-from cl_sweeps.report.paper import PaperTable
+from cl_sweeps.report.paper import paper_table
 from cl_sweeps.report.printed import CONCLUSION
 from cl_sweeps.report.sections import Section
 from cl_sweeps.store.layout import FORMAT
@@ -18,8 +18,8 @@ class Findings:
         self.conclusion: dict[str, list[str]] = {section.name: [] for section in sections}
         for contest, paragraph in self.paragraphs.items():
             self.conclusion[contest.section.name].append(paragraph)
-        table = PaperTable(contests, options).table()
-        self.tables = [table] if table.rows else []
+        table = paper_table(contests, options)
+        self.tables = [table] if table else []
 
     def files(self) -> dict[str, bytes]:
         """The conclusion, for the end of a sweep to print without reading a run."""

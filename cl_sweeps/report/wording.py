@@ -8,6 +8,10 @@ from cl_sweeps.report.contests import Contest
 MAX_LISTED = 6
 
 
+def capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
@@ -36,8 +40,8 @@ def tuning_sentence(titles: Mapping[Condition, str]) -> str:
     if names.keys() <= {"none"}:
         return "The methods were not tuned by a search." if names else ""
     if len(names) == 1:
-        subject = "Each method was" if len(rivals) > 1 else "It was"
-        sentence = f"{subject} tuned on validation data, with {next(iter(names))}"
+        subject = "It" if len(titles) == 1 else "Each method" if len(rivals) == len(titles) else "Each ranked method"
+        sentence = f"{subject} was tuned on validation data, with {next(iter(names))}"
     else:
         budgets = "; ".join(f"{budget} for {listed}" for budget, listed in names.items())
         sentence = f"Tuning on validation data was unequal, which favours those with more ({budgets})"

@@ -160,6 +160,13 @@ def test_the_tuning_budget_is_given_and_called_unequal_where_it_is(tmp_path):
     assert "(none for ER; 10 trials for DER++ (tuned); 30 trials for ER+ID (tuned))" in paragraph
 
 
+def test_an_untuned_upper_bound_makes_tuning_no_less_equal(tmp_path):
+    save_tuned(tmp_path, "ider", IDER)
+    save_tuned(tmp_path, "er", ER)
+    paragraph = said(tmp_path, seeds_of("joint", [90, 92, 91], **JOINT))
+    assert "ER+ID leads" in paragraph and "Each ranked method was tuned" in paragraph
+
+
 def test_the_best_of_equal_methods_is_seldom_called_significant():
     """Without the correction, the best of eight beats a given baseline in about one store of eleven."""
     generator, stores, claims = np.random.default_rng(0), 400, np.zeros(2)

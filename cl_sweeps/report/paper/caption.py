@@ -1,0 +1,94 @@
+"""The caption of the paper's table."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import starmap
+
+from cl_sweeps.report.conditions import Condition, group_by
+from cl_sweeps.report.names import benchmark_name
+from cl_sweeps.report.paper.layout import Layout, shared_words
+from cl_sweeps.report.scores import NLL, SCORES
+from cl_sweeps.report.statistics import ALPHA
+from cl_sweeps.report.wording import capitalised, counted, joined, own_terms, tuning_sentence
+from cl_sweeps.store.result import VALIDATION, scope
+
+WORSE = "†"
+MAX_EXCEPTIONS = 4  # to the usual number of seeds, that a caption names
+
+
+def subject(layout: Layout) -> str:
+    """As in "Test accuracy and forgetting (%) on Split CIFAR-10"."""
+    names = [SCORES[score].name for score in layout.scores]
+    on_split = [place for place, score in enumerate(layout.scores) if score.path[0] != VALIDATION.path[0]]
+    if on_split:
+        names[on_split[0]] = f"{layout.contests[0].section.split} {names[on_split[0]]}"
+    unit = "" if NLL in layout.scores else " (%)"
+    benchmarks = set(map(layout.benchmark, layout.contests))
+    return f"{capitalised(joined(names))}{unit}" + (f" on {benchmarks.pop()}" if len(benchmarks) == 1 else "")
+
+
+def caption(layout: Layout, *, has_gaps: bool) -> str:
+    """What follows the subject."""
+    gaps = "A dash stands for no result." if has_gaps else ""
+    return " ".join(filter(None, [seeds(layout), *marks(layout), gaps, *tuning(layout), *notes(layout)]))
+
+
+def seeds(layout: Layout) -> str:
+    counts = Counter(len(one.done) for _, one in layout.entries)
+    usual = counts.most_common(1)[0][0]
+    if counts.keys() == {1}:
+        return "One seed each, so there is no deviation and no test."
+    exceptions = [(contest, one) for contest, one in layout.entries if len(one.done) != usual]
+    if len(exceptions) > MAX_EXCEPTIONS:
+        over = f"{min(counts)} to {max(counts)} seeds"
+    else:
+        groups = group_by(exceptions, lambda entry: len(entry[1].done))
+        named = "; ".join(f"{count} for {joined(starmap(layout.where, found))}" for count, found in groups.items())
+        over = counted(usual, "seed") + (f" ({named})" if named else "")
+    return f"Mean ± {'sample' if layout.options.sample else 'population'} standard deviation over {over}."
+
+
+def marks(layout: Layout) -> Iterator[str]:
+    rankings = [column.ranking for column in layout.columns]
+    if any(len(ranking.order) > 1 for ranking in rankings):
+        yield "The best of each column is in bold."
+    if any(ranking.tested for ranking in rankings):
+        yield (
+            f"{WORSE} marks those significantly worse than it (two-sided t-test paired by seed, p < {ALPHA} "
+            "after Bonferroni's correction for the number of its rivals)."
+        )
+    if obstacles := [ranking.obstacle for ranking in rankings if ranking.obstacle]:
+        yield f"Columns whose rows differ in {joined(obstacles)} are not ranked."
+    if bounds := [layout.title(contest, one) for contest, one in layout.entries if one.is_upper_bound]:
+        yield f"The upper bound, {joined(bounds)}, is not ranked."
+
+
+def tuning(layout: Layout) -> Iterator[str]:
+    """A row's budget may differ between its columns, which are then named."""
+    titles: dict[Condition, str] = {}
+    for title, entries in group_by(layout.entries, lambda entry: layout.title(*entry)).items():
+        alike = len({one.search and one.search.budget for _, one in entries}) == 1
+        titles |= {one: title if alike else layout.where(contest, one) for contest, one in entries}
+    yield tuning_sentence(titles)
+    winners = {one: one.search for one in titles if one.search and one.tuned}
+    if winners and len(layout.contests) > 1:
+        yield "Each benchmark and buffer was tuned separately."
+    if any(search.stops for search in winners.values()):
+        yield "Weak trials were stopped early."
+    if winners and not any(one.values().keys() & set(search.seeds) for one, search in winners.items()):
+        yield "The winners were retrained on fresh seeds."
+
+
+def notes(layout: Layout) -> Iterator[str]:
+    if everywhere := shared_words(layout.contests):
+        yield f"Throughout, {', '.join(everywhere)}."
+    for benchmark in dict.fromkeys(contest.section.benchmark for contest in layout.contests):
+        if words := [word for word in layout.in_caption[benchmark] if word not in everywhere]:
+            yield f"On {benchmark_name(benchmark, layout.choices.names)}, {', '.join(words)}."
+    entries = [(contest, one, layout.title(contest, one)) for contest, one in layout.entries]
+    yield from own_terms([entry for entry in entries if not entry[1].is_upper_bound])
+    if failed := [title for _, one, title in entries if any(record.status == "failed" for record in one.records)]:
+        yield f"Failed seeds are left out for {joined(failed)}."
+    if fixed := [title for _, one, title in entries if one.repeats(one.scores(layout.scores[0]).values())]:
+        yield f"Every seed gave the same result for {joined(fixed)}."
+    yield scope([result for _, one in layout.entries for result in one.results])
