@@ -180,7 +180,8 @@ def sections_of(root, **options):
 
 def findings_of(root, **options):
     options["choices"] = read_choices(root)
-    return Findings(sections_of(root, **options), Options(**options))
+    sections, options = sections_of(root, **options), Options(**options)
+    return Findings(sections, options, [Tables(section, options).all() for section in sections])
 
 
 def table(root, name, **options):

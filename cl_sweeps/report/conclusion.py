@@ -1,18 +1,20 @@
 """What a contest shows, in words: its leader, the gaps to the runner-up and to the baseline, and their significance."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from cl_sweeps.report.conditions import BASELINES, Condition, deciding_score
 from cl_sweeps.report.contests import Contest, is_mixed
+from cl_sweeps.report.formats import Table
 from cl_sweeps.report.names import benchmark_name
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.pairs import base_methods, bases_among, references_among
 from cl_sweeps.report.ranking import Ranking
 from cl_sweeps.report.statistics import ALPHA, Difference
-from cl_sweeps.report.tables.source import missing_seeds
+from cl_sweeps.report.tables.source import link, missing_seeds
 from cl_sweeps.report.wording import counted, joined, own_terms, tuning_sentence
 from cl_sweeps.store.result import ACCURACY, ROUNDING, VALIDATION
 
+SIGNIFICANT = ("higher", "lower")
 UNTESTED = {
     "identical": "the same on every seed",
     "one result each": "not tested, since each gave one result whatever the seed",
@@ -30,17 +32,19 @@ def significance(gap: Difference) -> str:
         return UNTESTED[gap.verdict]
     # Near the threshold, fewer digits could put p on its wrong side.
     p = "p < 0.001" if gap.adjusted < 0.001 else f"p = {gap.adjusted:.{4 if abs(gap.adjusted - ALPHA) < 0.001 else 3}f}"
-    return f"{'significant' if gap.adjusted < ALPHA else 'not significant'} ({p})"
+    return f"{'significant' if gap.verdict in SIGNIFICANT else 'not significant'} ({p})"
 
 
 class Conclusion:
-    def __init__(self, contest: Contest, options: Options) -> None:
+    def __init__(self, contest: Contest, options: Options, tables: Mapping[str, Table]) -> None:
+        """`tables` are those of its section."""
         self.contest = contest
         self.options = options
         # A search has spent the validation images on its choice, so its winner is judged on the test images.
         tuned = any(one.tuning for one in contest.finished)
         self.score = ACCURACY if tuned else deciding_score(contest.finished)
         self.split = "validation" if self.score == VALIDATION else contest.section.split
+        self.comparisons = tables.get("validation_comparisons" if self.score == VALIDATION else "comparisons")
         self.ranking = Ranking(contest.finished, self.score, contest.section.split)
         mixed = is_mixed(contest.entrants)
         self.titles = {one: contest.title(one, say_tuned=mixed) for one in contest.entrants}
@@ -86,9 +90,24 @@ class Conclusion:
             yield self.without_baseline(leader)
         elif baseline not in behind[:1]:
             yield self.gap(baseline, "its baseline")
-        stated = [self.ranking.gaps[one] for one in (*behind[:1], baseline) if one]
-        if len(order) > 2 and any(gap.adjusted is not None for gap in stated):
+        stated = dict.fromkeys(one for one in (*behind[:1], baseline) if one)
+        tested = [one for one in stated if self.ranking.gaps[one].adjusted is not None]
+        if tested and len(order) > 2:
             yield f"Each p is corrected for picking the leader among {len(order)}."
+        yield from map(self.dissent, tested)
+
+    def dissent(self, other: Condition) -> str:
+        """A sentence if the table of comparisons has this pair too, with another verdict."""
+        pair = {link(self.ranking.order[0]), link(other)}
+        for row in self.comparisons.rows if self.comparisons else []:
+            if row["condition"] in pair and row["against"] in pair:
+                significant = row["verdict"] in SIGNIFICANT
+                if significant != (self.ranking.gaps[other].verdict in SIGNIFICANT):
+                    return (
+                        f"The table of comparisons corrects for other tests, and there the gap to {self.titles[other]} "
+                        f"is {'significant' if significant else 'not significant'}."
+                    )
+        return ""
 
     def baseline(self, leader: Condition, others: list[Condition]) -> Condition | None:
         """Of several that are equally near, the strongest: `others` are in their order."""
@@ -106,7 +125,9 @@ class Conclusion:
         return one.method in BASELINES if self.options.baseline is None else one.matches(self.options.baseline)
 
     def without_baseline(self, leader: Condition) -> str:
-        return "It is itself a baseline." if self.is_baseline(leader) else "Its baseline has no run at these settings."
+        if self.is_baseline(leader):
+            return f"{self.titles[leader]} is itself a baseline."
+        return "Its baseline has no run at these settings."
 
     def gap(self, other: Condition, role: str) -> str:
         """The gap is over the seeds that both have. If one of them has more, the leader can be behind on those."""

@@ -1,9 +1,11 @@
 """What a report opens with: its conclusion in words, and the paper's table."""
 
 import json
+from collections.abc import Mapping, Sequence
 
 from cl_sweeps.report.conclusion import Conclusion
 from cl_sweeps.report.contests import make_contests
+from cl_sweeps.report.formats import Table
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.paper import paper_table
 from cl_sweeps.report.printed import CONCLUSION
@@ -12,9 +14,13 @@ from cl_sweeps.store.layout import FORMAT
 
 
 class Findings:
-    def __init__(self, sections: list[Section], options: Options) -> None:
+    def __init__(self, sections: list[Section], options: Options, tables: Sequence[Mapping[str, Table]]) -> None:
+        """`tables` has those of each section."""
+        by_name = {section.name: found for section, found in zip(sections, tables, strict=True)}
         contests = [contest for section in sections for contest in make_contests(section)]
-        self.paragraphs = {contest: Conclusion(contest, options).paragraph() for contest in contests}
+        self.paragraphs = {
+            contest: Conclusion(contest, options, by_name[contest.section.name]).paragraph() for contest in contests
+        }
         self.conclusion: dict[str, list[str]] = {section.name: [] for section in sections}
         for contest, paragraph in self.paragraphs.items():
             self.conclusion[contest.section.name].append(paragraph)

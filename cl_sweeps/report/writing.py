@@ -80,7 +80,7 @@ def write_report(root: str | Path, options: Options, verdicts: Sequence[Table] =
     sections = make_sections(reader.records, options, present)
     illustrated = {section.name for section in sorted(sections, key=newest)[-MAX_ILLUSTRATED:]}
     parts = [make_part(section, options, reader, illustrated=section.name in illustrated) for section in sections]
-    findings = Findings(sections, options)
+    findings = Findings(sections, options, [part.tables for part in parts])
     files = table_files("published", verdicts)
     files |= table_files("paper", findings.tables, options.departures()) | findings.files()
     for section, part in zip(sections, parts, strict=True):

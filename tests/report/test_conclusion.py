@@ -49,7 +49,7 @@ def test_it_gives_the_leader_its_gaps_the_seeds_and_their_significance(tmp_path)
         ({"er": [60, 60], "ider": [70, 70]}, "not tested, since each gave one result"),
         ({"er": [60, 61], "ider": [60.1, 60.92]}, "under 0.1 points ahead"),
         ({"er": [60, 64], "ider": [59, 60, 90]}, "behind the runner-up and its baseline, ER, on the 2 seeds"),
-        ({"er": IDER, "ider": ER}, "It is itself a baseline."),
+        ({"er": IDER, "ider": ER}, "ER is itself a baseline."),
         ({"der": ER, "ider": IDER}, "Its baseline has no run"),
         ({"er": ER, "bfp": DERPP, "bfp_id": IDER}, "the runner-up and its baseline, BFP"),
     ],
@@ -137,10 +137,17 @@ def test_settings_are_ranked_on_validation_images_or_called_flattered(tmp_path):
     assert "DER (λ=0.1) leads the 2 compared, with 80.0% validation accuracy" in on_validation
 
 
+def test_a_verdict_that_the_table_of_comparisons_does_not_share_is_pointed_out(tmp_path):
+    assert "table of comparisons" not in said(tmp_path, seeds_of("er", ER), seeds_of("ider", [63, 65, 68]))
+    save(tmp_path, [result for size in (300, 400, 500) for result in seeds_of("er", [62, 60, size / 6.5], buffer=size)])
+    paragraph = paragraphs(tmp_path)[0]
+    assert "ER: significant" in paragraph and "there the gap to ER is not significant." in paragraph
+
+
 def test_the_baseline_can_be_chosen(tmp_path):
     scores = seeds_of("er", DERPP), seeds_of("der", ER), seeds_of("ider", IDER)
     assert "11.3 points ahead of its baseline, DER:" in said(tmp_path, *scores, baseline="der")
-    assert "It is itself a baseline." in said(tmp_path, baseline="ider")
+    assert "ER+ID is itself a baseline." in said(tmp_path, baseline="ider")
 
 
 def test_an_addon_is_held_against_its_method(tmp_path):
