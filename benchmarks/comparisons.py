@@ -62,28 +62,33 @@ def share(bench: Bench, workload: Workload, steps_per_second: float, later_tasks
     return Figure("share of the matrix-multiply rate", value, "%")
 
 
-def against(bench: Bench, workload: Workload, baselines: dict[str, Timing], targets: dict[str, float]) -> Report:
-    """Time the product's command. A target applies without start-up, which a real sweep would hardly notice."""
+def against(
+    bench: Bench, workload: Workload, baselines: dict[str, Timing], target: float | None, *, whole: bool = False
+) -> Report:
+    """Time the product's command. The target is for the `whole` of it, or else leaves out start-up.
+
+    The latter is for runs that are shortened so far that start-up has a share which no real sweep would see.
+    """
+    of_whole, of_work = (target, None) if whole else (None, target)
     product = bench.product(workload)
     figures = []
     for name, baseline in baselines.items():
         figures += [
-            Figure(f"against {name}, without start-up", baseline.work / product.work, "x", targets.get(name)),
-            Figure(f"against {name}, whole command", baseline.usage.seconds / product.usage.seconds, "x"),
+            Figure(f"against {name}, whole command", baseline.usage.seconds / product.usage.seconds, "x", of_whole),
+            Figure(f"against {name}, without start-up", baseline.work / product.work, "x", of_work),
         ]
     figures.append(share(bench, workload, product.steps / product.training))
     sides = {name: side(bench, workload, timing) for name, timing in {"product": product, **baselines}.items()}
     return Report(describe(bench, workload), figures, sides)
 
 
-def sweep(bench: Bench, workload: Workload, target: float | None, *overrides: str) -> Report:
-    targets = {"plain": target} if target else {}
-    return against(bench, workload.plus(*overrides), {"plain": bench.baseline(workload, *PLAIN)}, targets)
+def sweep(bench: Bench, workload: Workload, target: float | None, *overrides: str, whole: bool = False) -> Report:
+    return against(bench, workload.plus(*overrides), {"plain": bench.baseline(workload, *PLAIN)}, target, whole=whole)
 
 
 def single_run(bench: Bench, workload: Workload) -> Report:
     first = [override.partition(",")[0] for override in workload.overrides if "," in override]
-    return against(bench, workload.plus(*first), {"plain": bench.baseline(workload, *PLAIN).first_run()}, {})
+    return against(bench, workload.plus(*first), {"plain": bench.baseline(workload, *PLAIN).first_run()}, None)
 
 
 def domain_run(bench: Bench, method: str) -> Report:
@@ -104,7 +109,7 @@ def with_avalanche(bench: Bench, workload: Workload, target: float) -> Report:
     note = "Avalanche is not installed, so it is skipped: pip install -e '.[bench]'."
     if find_spec("avalanche"):
         baselines["Avalanche"], note = bench.baseline(workload, *AVALANCHE), AVALANCHE_NOTE
-    report = against(bench, workload, baselines, dict.fromkeys(baselines, target))
+    report = against(bench, workload, baselines, target)
     return Report(f"{report.about} {note}", report.figures, report.sides)
 
 

@@ -26,7 +26,9 @@ def test_a_case_times_the_same_runs_on_both_sides(tiny, tmp_path, capsys, monkey
     assert saved["format"] == 1
     assert (product["runs"], product["steps"]) == (plain["runs"], plain["steps"]) == (2, 60)
     assert 0 < product["without_start_up_s"] < product["command_s"]
-    assert case["figures"][0]["value"] == plain["without_start_up_s"] / product["without_start_up_s"]
+    whole, work = case["figures"][:2]
+    assert (whole["value"], whole["at_least"]) == (plain["command_s"] / product["command_s"], 3)
+    assert work["value"] == plain["without_start_up_s"] / product["without_start_up_s"]
     assert "synthetic" in capsys.readouterr().out
 
 
