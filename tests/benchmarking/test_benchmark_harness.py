@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from commands import make_job
 
 from benchmarks import pretrained, steps
 from benchmarks.__main__ import main
@@ -37,6 +38,13 @@ def test_bad_input_is_named(words, named, tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("CL_SWEEPS_CACHE", str(tmp_path))
     assert main(words) == 2
     assert named in capsys.readouterr().err
+
+
+def test_the_timed_parts_of_a_run_are_all_reached_and_do_not_overlap(tiny, tmp_path):
+    seconds = steps.seconds_by_part(make_job(*tiny, "method=er", "tasks=2"), tmp_path)
+    whole = seconds.pop("whole")
+    assert set(seconds) == {"steps", "probes", "test passes", "preparing readouts", "planning", "checkpoints"}
+    assert 0 < sum(seconds.values()) < whole
 
 
 def test_default_sets_name_real_cases_of_their_device():
