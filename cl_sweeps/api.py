@@ -11,6 +11,7 @@ from joblib.externals.loky import get_reusable_executor
 from cl_sweeps.config.composer import Composer
 from cl_sweeps.config.loaded import hydra_errors
 from cl_sweeps.config.overrides import key_of, quote_paths
+from cl_sweeps.config.request import Request
 from cl_sweeps.errors import SettingError
 from cl_sweeps.notebook.constants import refuse_changed_constants
 from cl_sweeps.store.code import CodeReader
@@ -18,6 +19,7 @@ from cl_sweeps.store.layout import Store
 from cl_sweeps.store.sources import is_library
 from cl_sweeps.sweep.launch import worker
 from cl_sweeps.sweep.sweep import Sweep
+from cl_sweeps.tuning import sweep_for
 
 _given_to_workers: dict[str, tuple[Path, str]] = {}  # each of the user's modules: its file and its source
 
@@ -43,12 +45,11 @@ def run(*settings: str, addon: type | None = None, config_dir: str | Path | None
             store = Store(str(composer.load(shared).tree.store))
         composer = Composer(config_dir, generated=[install(addon, store.root)])
         overrides = with_addon(addon.__name__, overrides)
-    sweep = Sweep(composer, overrides, multirun=True)
+    sweep = sweep_for(Request(composer, overrides, multirun=True))
     with current_code(sweep):
         finished = sweep.run()
     if not finished:
-        unfinished = [run for run in sweep.runs if not run.finished]
-        raise RuntimeError("; ".join(f"{run.name}: {run.failure() or 'not finished'}" for run in unfinished))
+        raise RuntimeError("; ".join(sweep.shortfalls()))
     return [run.result() | {"folder": str(run.folder)} for run in sweep.runs if run.finished]
 
 

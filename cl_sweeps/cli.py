@@ -52,9 +52,10 @@ def main(argv: list[str]) -> int:
         composer = Composer(arguments.config_dir)
         if show_information(composer, arguments):
             return 0
-        from cl_sweeps.sweep.sweep import Sweep
+        from cl_sweeps.config.request import Request
+        from cl_sweeps.tuning import sweep_for
 
-        sweep = Sweep(composer, arguments.overrides, multirun=arguments.multirun)
+        sweep = sweep_for(Request(composer, arguments.overrides, multirun=arguments.multirun))
         finished = sweep.run()
         report.after_sweep(sweep, multirun=sweep.multirun)
         return 0 if finished else 1

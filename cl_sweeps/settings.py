@@ -163,6 +163,13 @@ class Wandb(Model):
     entity: str | None
 
 
+class Tuning(Model):
+    seed: Annotated[int, Field(ge=0, lt=2**32)]  # of the search: it decides what is tried, and the trials' seeds
+    seeds: Annotated[int, Field(ge=1, le=100)]  # how many runs score each trial
+    sampler: Literal["tpe", "random"]
+    stopping: bool
+
+
 class SweepOptions(Model):
     """What all the jobs of one command share."""
 
@@ -173,6 +180,8 @@ class SweepOptions(Model):
     force: bool
     report: bool | None
     wandb: Wandb
+    tune: Annotated[int, Field(ge=1, le=2000)] | None  # trials for each condition
+    tuning: Tuning
 
 
 M = TypeVar("M", bound=Model)
@@ -210,6 +219,7 @@ REMEDIES = {
     "seed": "give a whole number from 0 to 2^256 - 1",
     "encoder": "give a timm name, such as vit_base_patch16_224.augreg_in21k, or a file of weights",
     "store": "give a folder for the results",
+    "tune": "give the number of trials for each method, from 1 to 2000, as in tune=30",
     "precision": "use auto, bf16 or fp32",
     "validation": "give a share from 0 to below 1, such as validation=0.1",
     "logger": "use csv, tensorboard, or a mapping with a _target_",

@@ -81,6 +81,8 @@ dry_run: false
 force: false
 report: null
 wandb: {mode: auto, project: null, entity: null}
+tune: null
+tuning: {seed: 0, seeds: 1, sampler: tpe, stopping: true}
 
 # What the files under benchmark/, method/, addon/ and study/ adjust
 benchmark: # the protocol of Mammoth and IDER
@@ -124,10 +126,15 @@ method:
   readout: linear
   joint: false
   traits: []
+  search: # what tune= tries, where the method's file says nothing else
+    lr: tag(log, relative, interval(0.1, 10))
+    lambda: tag(log, relative, interval(0.1, 10))
 addon:
   lambda: null
   refuses: {}
   off_at_zero: []
+  search:
+    lambda: tag(log, relative, interval(0.1, 10))
 strategies: {}
 study:
   grids: []

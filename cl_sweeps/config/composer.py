@@ -42,6 +42,7 @@ class Composed:
     weights: dict[str, list[str]]  # for "method" and "addon", the arguments that their lambda stands for
     owner: str  # whose weight the user's `lambda` is: "method" or "addon"
     follows_seed: dict[str, str]  # such as {"class_order": "${seed}"}
+    ranges: tuple[str, ...] = ()  # overrides for a search, such as "lr=interval(0,1)". They are not among the others
 
 
 class Composer:

@@ -26,6 +26,8 @@ def changes_nothing(job: Composed, override: str) -> bool:
     name = key_of(override)
     if name in job.follows_seed or not name.startswith(tuple(f"{section}." for section in (*LAYERS, "addon", "study"))):
         return False
+    if job.config.tune and name.startswith(("method.search", "addon.search")):
+        return False
     try:
         without = job.composer.compose(
             [item for item in job.overrides if item != override], for_addon=job.owner == "addon"

@@ -10,6 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
+from cl_sweeps.config.ranges import is_range
 from cl_sweeps.errors import SettingError
 
 MAX_JOBS = 100_000
@@ -24,11 +25,18 @@ def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
 
 
+def is_study_file(override: str) -> bool:
+    """As in study=winners.yaml: a path, where `study=icf` is the name of a file in a config folder."""
+    return override.startswith("study=") and override.rstrip("'\"").endswith((".yaml", ".yml"))
+
+
 def quote_paths(overrides: list[str]) -> list[str]:
     """Let a path be typed as it is. Hydra's grammar would refuse accents and brackets, and read 2024 as a number."""
 
     def quote(override: str) -> str:
         key, _, value = override.partition("=")
+        if is_study_file(override) and value[0] not in "'\"":
+            return f"{key}={quoted(value)}"
         if key not in PATHS or not value or value[0] in "'\"" or value == "null" or "${" in value:
             return override
         paths = [value] if key == "store" or Path(value).expanduser().exists() else value.split(",")
@@ -65,10 +73,10 @@ class Grammar:
 
 def choices_of(override: Override) -> list[str]:
     key = override.get_key_element()
-    if override.is_interval_sweep():
-        raise SettingError(f"{override.input_line}: a sweep is a grid. List the values, or use range().")
     if override.is_range_sweep() and not cast(Any, override.value()).step:
         raise SettingError(f"{override.input_line}: the step of a range cannot be 0.")
+    if is_range(override):  # a search takes it whole
+        return [str(override.input_line)]
     if override.is_sweep_override():
         return [f"{key}={value}" for value in islice(override.sweep_string_iterator(), MAX_JOBS + 1)]
     return [f"{key}={override.get_value_element_as_str()}"]

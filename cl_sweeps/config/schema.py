@@ -46,6 +46,7 @@ SYNONYMS = {
     "replay_size": ("minibatch_size",),
     "benchmark": ("dataset",),
     "method": ("model",),
+    "tune": ("n_trials", "trials", "num_samples"),
     "device": ("accelerator", "devices", "gpus"),
     "eval_every": ("check_val_every_n_epoch",),
     "optimizer.clip": ("gradient_clip_val", "clip_grad", "grad_clip", "max_grad_norm"),
@@ -120,12 +121,14 @@ class Method(Layer):
     optimizer: OptimizerOptions
     joint: bool
     traits: list[str]
+    search: dict[str, Any]  # the ranges of `tune`, by setting
 
 
 class Addon(Model):
     weight: Weight | None = Field(alias="lambda")
     refuses: dict[str, str]  # a trait of methods, and why the add-on cannot go on them
     off_at_zero: list[str]
+    search: dict[str, Any]
 
 
 class Data(Model):

@@ -1,8 +1,16 @@
 """The grids of a study file, as the overrides that a user would have typed."""
 
+from pathlib import Path
 from typing import Any
 
+from omegaconf import OmegaConf
+from pydantic import ValidationError
+
 from cl_sweeps.config.overrides import PATHS, quote_paths, quoted
+from cl_sweeps.config.schema import Study
+from cl_sweeps.config.yaml_files import parse, read_text
+from cl_sweeps.errors import SettingError
+from cl_sweeps.settings import explain
 
 # Here a plain list is one value, and a list of lists is a sweep.
 LIST_SETTINGS = (
@@ -17,6 +25,15 @@ LIST_SETTINGS = (
     "presets",
     "off_at_zero",
 )
+
+
+def read_study(path: Path) -> Study:
+    if not path.is_file():
+        raise SettingError(f"study={path} is not a file.")
+    try:
+        return Study.model_validate(OmegaConf.to_container(parse(path, read_text(path))))
+    except ValidationError as error:
+        raise SettingError(f"{path} is no study, which lists its runs under `grids:`. {explain(error)}") from None
 
 
 def grid_overrides(grid: dict[str, Any], prefix: str = "") -> list[str]:

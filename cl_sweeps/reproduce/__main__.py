@@ -10,8 +10,10 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from cl_sweeps.config.composer import Composer
-from cl_sweeps.config.overrides import quote_paths
+from cl_sweeps.config.overrides import key_of, quote_paths
 from cl_sweeps.config.presets import make_settings, make_source
+from cl_sweeps.config.ranges import is_range
+from cl_sweeps.config.request import Request
 from cl_sweeps.data.cache import load
 from cl_sweeps.data.readers.names import some
 from cl_sweeps.errors import SettingError, command
@@ -36,6 +38,12 @@ class Reproduction:
         if self.data is not None and not self.data.exists():
             raise SettingError(f"DATA={data} does not exist. Give the folder that holds the data sets.")
         self.settings = quote_paths([f"store={rules().store}", *settings])
+        if any(
+            key_of(setting) == "tune" or is_range(self.composer.grammar.parse(setting)) for setting in self.settings
+        ):
+            raise SettingError(
+                "A reproduction keeps its paper's settings. To tune: python -m cl_sweeps study=NAME tune=30"
+            )
         self.sweeps = {study.name: sweep for study in studies if (sweep := self.plan(study))}
 
     def plan(self, study: Study) -> Sweep | None:
@@ -52,7 +60,7 @@ class Reproduction:
         except SettingError as error:
             self.console.print(f"{study.name} is not run: {str(error).replace('data.path', 'DATA')}")
             return None
-        return Sweep(self.composer, [f"study={study.name}", *last_of_each(settings)], multirun=True)
+        return Sweep(Request(self.composer, [f"study={study.name}", *last_of_each(settings)], multirun=True))
 
     def state_cost(self) -> None:
         """From a few timed steps of each kind of run. Studies can share runs, which are counted once."""

@@ -6,19 +6,10 @@ from typing import Any
 from filelock import FileLock
 from pydantic import ValidationError
 
+from cl_sweeps.config.ranges import Dimension
 from cl_sweeps.files import write_json
 from cl_sweeps.store.layout import FORMAT, Store, damaged, read_versioned
 from cl_sweeps.store.result import Fields, first_problem
-
-
-class Dimension(Fields):
-    """The values that one setting may take: an interval, or else a list of choices."""
-
-    low: float | None = None
-    high: float | None = None
-    log: bool = False
-    whole: bool = False  # whether only integers count
-    choices: list[Any] | None = None
 
 
 class TrialRecord(Fields):
@@ -50,6 +41,14 @@ def search_files(store: Store) -> list[Path]:
     return sorted(store.root.glob("searches/*.json"))
 
 
+def search_file(store: Store, name: str) -> Path:
+    return store.root / "searches" / f"{name}.json"
+
+
+def stored_searches(store: Store) -> list[SearchRecord]:
+    return [read_search(path) for path in search_files(store)]
+
+
 def read_search(path: Path) -> SearchRecord:
     try:
         return SearchRecord.model_validate(read_versioned(path))
@@ -58,10 +57,10 @@ def read_search(path: Path) -> SearchRecord:
 
 
 def write_search(store: Store, record: SearchRecord) -> None:
-    folder = store.root / "searches"
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / "lock"):
-        write_json(folder / f"{record.name}.json", {"format": FORMAT, **record.model_dump()})
+    path = search_file(store, record.name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.parent / "lock"):
+        write_json(path, {"format": FORMAT, **record.model_dump()})
 
 
 def latest(records: list[SearchRecord]) -> list[SearchRecord]:

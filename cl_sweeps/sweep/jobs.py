@@ -1,6 +1,7 @@
 """The jobs of a command: validated, named by what affects their results, and without repeats."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -19,6 +20,7 @@ from cl_sweeps.store.code import CodeReader
 from cl_sweeps.store.job import DataSummary, Job, pretrained_digest
 from cl_sweeps.store.labels import labels, method_name
 from cl_sweeps.store.parent import Parent
+from cl_sweeps.store.searches import SearchRecord
 from cl_sweeps.sweep.hardware import Hardware
 from cl_sweeps.sweep.inputs import scenario_of
 
@@ -34,7 +36,10 @@ class JobList:
         self.ignored: defaultdict[str, dict[str, None]] = defaultdict(dict)  # setting, then the methods that ignore it
         self.descriptions: dict[str, str] = {}  # by benchmark
         self.precision = cache(hardware.precision)
+        self.fill(composed)
 
+    def fill(self, composed: list[Composed], searches: Sequence[SearchRecord] = ()) -> None:
+        """Make these the command's jobs. The winners of `searches` are labelled as such."""
         conditions = {condition_key(job): job for job in reversed(composed)}
         for job in conditions.values():  # first, so that a typing error does not wait for a download
             if job.config.start_from is None:
@@ -46,7 +51,7 @@ class JobList:
             jobs.setdefault(made.name, made)
         self.jobs = list(jobs.values())
         self.repeats = len(composed) - len(jobs)
-        self.labels = labels([job.public() for job in first_jobs.values()])  # by condition
+        self.labels = labels([job.public() for job in first_jobs.values()], searches)  # by condition
 
     def dataset(self, source: Source) -> Dataset:
         if (key := source.model_dump_json()) not in self.datasets:

@@ -7,13 +7,12 @@ from functools import cached_property
 
 from filelock import Timeout
 
-from cl_sweeps.config.composer import Composer
 from cl_sweeps.config.loaded import hydra_errors, plain
 from cl_sweeps.config.request import Request
 from cl_sweeps.errors import SettingError
 from cl_sweeps.files import require_locks
 from cl_sweeps.store.job import Job
-from cl_sweeps.store.layout import Store
+from cl_sweeps.store.layout import Run, Store
 from cl_sweeps.sweep import checks, encoding
 from cl_sweeps.sweep.console import notices
 from cl_sweeps.sweep.console.progress import Output, duration, watching
@@ -24,27 +23,45 @@ from cl_sweeps.sweep.launch.local import Launcher
 from cl_sweeps.sweep.launch.options import LauncherOptions
 from cl_sweeps.sweep.launch.signals import stopping_on_signals
 from cl_sweeps.sweep.launch.worker import Worker
-from cl_sweeps.tracking.destination import settle
+from cl_sweeps.tracking.destination import Destination, settle
 from cl_sweeps.tracking.tracker import Mirror, Tracker, is_cut_short, sync_command, withdraw
 
 
 class Sweep:
     """Constructing it validates every job's settings and data, and writes nothing to the store."""
 
-    def __init__(self, composer: Composer, overrides: list[str], *, multirun: bool) -> None:
-        request = Request(composer, overrides, multirun=multirun)
+    def __init__(self, request: Request) -> None:
         self.options, self.multirun = request.options, request.multirun
         self.store = Store(self.options.store)
-        self.launcher = make_launcher(request, overrides, self.store)
+        self.launcher = make_launcher(request, self.store)
         self.hardware = Hardware(self.launcher.asks_for_gpu())
-        self.listed = JobList(request.jobs, self.hardware)
-        self.jobs = self.listed.jobs
-        on_any_gpu = any(job.execution.device == "cuda" for job in self.jobs)
-        self.launcher.share_out(self.jobs, self.hardware.gpus if on_any_gpu else ())
-        self.runs = [self.store.run_of(job) for job in self.jobs]
-        self.labels = self.listed.labels
+        self.listed = self.list_first_jobs(request)
+        self.introduction = [*self.hardware.notices(), *notices.on_inputs(self.listed)]
+        self.share_out(self.jobs)
+        self.begun: set[str] = set()  # the jobs that this command has made ready
+        self.mirrors: dict[bool, Mirror] = {}
         self.trained = 0
         self.console = Output()
+
+    def list_first_jobs(self, request: Request) -> JobList:
+        return JobList(request.jobs, self.hardware)
+
+    def share_out(self, jobs: list[Job]) -> None:
+        on_any_gpu = any(job.execution.device == "cuda" for job in jobs)
+        self.launcher.share_out(jobs, self.hardware.gpus if on_any_gpu else ())
+
+    @property
+    def jobs(self) -> list[Job]:
+        return self.listed.jobs
+
+    @property
+    def runs(self) -> list[Run]:
+        return [self.store.run_of(job) for job in self.jobs]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """By condition."""
+        return self.listed.labels
 
     def label(self, job: Job) -> str:
         return f"{self.labels[job.condition]} seed={job.settings.seed}"
@@ -53,43 +70,55 @@ class Sweep:
         """Train what is left, and say whether every run is finished."""
         try:
             with stopping_on_signals():
-                todo = self.plan()
-                if self.options.dry_run:
-                    self.list_jobs(todo)
-                    return True
-                if todo:
-                    self.launcher.worker = replace(self.launcher.worker, mirror=self.mirror)
-                try:
-                    self.complete(todo)
-                finally:
-                    self.conclude()
+                for line in self.introduction:
+                    self.console.print(line)
+                return self.carry_out()
         except OSError as error:
             remedy = "Free some space, or choose" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Choose"
             raise SettingError(
                 f"store={self.options.store} cannot be used ({error}). {remedy} another folder."
             ) from None
+
+    def carry_out(self) -> bool:
+        todo = self.plan()
+        if self.options.dry_run:
+            self.list_jobs(todo)
+            return True
+        try:
+            self.complete(todo)
+        finally:
+            self.conclude()
         return all(run.finished for run in self.runs)
 
     def plan(self) -> list[Job]:
         """Find the jobs that are left, tell the user, and check that each can be trained."""
-        force = self.options.force
         checks.stored_runs(self.listed, self.store, self.options)
-        todo = [job for job in self.jobs if force or not self.store.run_of(job).finished]
+        todo = self.unfinished(self.jobs)
         if any(job.execution.threads is None for job in todo) and (notice := self.launcher.leave_busy_cores()):
             self.console.print(notice)
         todo = [self.with_threads(job) for job in todo]
-        for line in (*self.hardware.notices(), *notices.opening(self.listed, todo, self.store, force=force)):
+        for line in notices.on_runs(self.listed, todo, self.store, force=self.options.force):
             self.console.print(line)
-        if todo and not self.options.dry_run:
+        if todo:
+            self.check(todo)
+        return todo
+
+    def check(self, jobs: list[Job]) -> None:
+        if not self.options.dry_run:
             self.store.root.mkdir(parents=True, exist_ok=True)
             require_locks(self.store.root)
-        if todo:
-            self.launcher.check(todo)
-        return todo
+        self.launcher.check(jobs)
+
+    def is_forced(self, job: Job) -> bool:
+        """Whether it is to start again. A search comes back to a trial, which starts again only the first time."""
+        return self.options.force and job.name not in self.begun
+
+    def unfinished(self, jobs: list[Job]) -> list[Job]:
+        return [job for job in jobs if self.is_forced(job) or not self.store.run_of(job).finished]
 
     def with_threads(self, job: Job) -> Job:
         """A partial run keeps the thread count that it started with, since rounding depends on it."""
-        before = {} if self.options.force else notices.started_with(self.store.run_of(job))
+        before = {} if self.is_forced(job) else notices.started_with(self.store.run_of(job))
         kept = before.get("threads") if before.get("device") == job.execution.device else None
         threads = job.execution.threads or kept or self.launcher.threads
         execution = job.execution.model_copy(update={"threads": threads})
@@ -112,38 +141,47 @@ class Sweep:
     def complete(self, todo: list[Job]) -> None:
         encoding.store_encoders(self.jobs, self.store.root)
         if todo:
-            if self.launcher.asks_for_gpu() is None:  # the runs stay on this machine
-                encoding.encode(todo, self.hardware.gpus, self.launcher.cores(todo), self.console)
-            before = self.wandb_ids()
-            for job in todo:
-                self.make_ready(job)
-            withdraw(self.store, before - self.wandb_ids())
-            with watching({self.store.run_of(job): self.label(job) for job in todo}, self.console):
-                self.launcher.run(todo)
-            self.trained = len(todo)
+            self.train(todo, [self.label(job) for job in todo])
         for job in self.jobs:
             self.tidy(job)
 
-    @cached_property
-    def mirror(self) -> Mirror | None:
-        """None if the sweep is not mirrored to W&B."""
-        destination = settle(self.options.wandb)
-        if destination is None:
-            return None
-        return Mirror.open(self.store, destination, {job.name: self.labels[job.condition] for job in self.jobs})
+    def train(self, todo: list[Job], labels: list[str]) -> None:
+        """Until each job is finished or has failed."""
+        self.launcher.worker = replace(self.launcher.worker, mirror=self.mirror_for(todo[0]))
+        if self.launcher.asks_for_gpu() is None:  # the runs stay on this machine
+            encoding.encode(todo, self.hardware.gpus, self.launcher.cores(todo), self.console)
+        runs = [self.store.run_of(job) for job in todo]
+        before = wandb_ids(runs)
+        for job in todo:
+            self.make_ready(job)
+        withdraw(self.store, before - wandb_ids(runs))
+        with watching(dict(zip(runs, labels, strict=True)), self.console):
+            self.launcher.run(todo)
+        self.trained += len(todo)
 
-    def wandb_ids(self) -> set[str]:
-        return {run_id for run in self.runs if (run_id := run.peek("wandb").get("id"))}
+    @cached_property
+    def destination(self) -> Destination | None:
+        """None if the sweep is not mirrored to W&B."""
+        return settle(self.options.wandb)
+
+    def mirror_for(self, job: Job) -> Mirror | None:
+        """Trials have a mirror of their own, since they are no part of the sweep's summary."""
+        is_trial = job.until is not None
+        if self.destination is not None and is_trial not in self.mirrors:
+            labels = {} if is_trial else {one.name: self.labels[one.condition] for one in self.jobs}
+            self.mirrors[is_trial] = Mirror.open(self.store, self.destination, labels)
+        return self.mirrors.get(is_trial)
 
     def make_ready(self, job: Job) -> None:
         run = self.store.run_of(job)
         # An unfinished run that is locked is being trained by another sweep. Other locks are held briefly.
         with suppress(Timeout), run.lock(wait=run.settled):
-            if self.options.force:
+            if self.is_forced(job):
                 run.set_aside()
             run.remove("failure")
             if not run.finished and not run.checkpoint.exists():
                 run.write("run", job.plain())
+        self.begun.add(job.name)
 
     def tidy(self, job: Job) -> None:
         """A process that is killed just after writing a result leaves its checkpoint, and its W&B run cut short."""
@@ -152,8 +190,12 @@ class Sweep:
             with suppress(OSError), run.lock(wait=True):  # a store that is read-only can still be shown
                 if run.finished:
                     run.prune()
-                if is_cut_short(run) and self.mirror is not None:
-                    Tracker(self.mirror, run, job.public()).finish()
+                if is_cut_short(run) and (mirror := self.mirror_for(job)):
+                    Tracker(mirror, run, job.public()).finish()
+
+    def shortfalls(self) -> list[str]:
+        """Why `run` returned False."""
+        return [f"{run.name}: {run.failure() or 'not finished'}" for run in self.runs if not run.finished]
 
     def conclude(self) -> None:
         say = self.console.print
@@ -174,9 +216,13 @@ class Sweep:
             say(f"W&B runs are stored offline. To upload them: {command}")
 
 
-def make_launcher(request: Request, overrides: list[str], store: Store) -> Launcher:
+def wandb_ids(runs: list[Run]) -> set[str]:
+    return {run_id for run in runs if (run_id := run.peek("wandb").get("id"))}
+
+
+def make_launcher(request: Request, store: Store) -> Launcher:
     with hydra_errors():
-        options = LauncherOptions.read(plain(request.master.hydra.launcher), overrides)
+        options = LauncherOptions.read(plain(request.master.hydra.launcher), request.overrides)
     worker = Worker(store, request.import_paths)
     if options.kind == "slurm":  # submitit is imported only for a cluster
         from cl_sweeps.sweep.launch.slurm import Slurm

@@ -9,7 +9,7 @@ from typing import Any
 from cl_sweeps.settings import flatten
 from cl_sweeps.store.arrays import confusion
 from cl_sweeps.store.labels import headline
-from cl_sweeps.store.layout import Run
+from cl_sweeps.store.layout import Run, TrialScores
 from cl_sweeps.store.result import numbers
 
 GROUP_LENGTH = 100  # of a group's readable part: W&B allows 128 characters
@@ -43,11 +43,11 @@ NOTHING_OF_THE_MACHINE: dict[str, Any] = {
 def names(job: dict[str, Any]) -> dict[str, str]:
     """For `wandb.Settings`. A group is a condition, so that grouping averages over seeds only."""
     settings = job["settings"]
-    label = f"{headline(settings)} {settings['benchmark']}"
+    label = f"{'trial ' if job.get('trial') else ''}{headline(settings)} {settings['benchmark']}"
     return {
         "run_name": f"{label} seed={settings['seed']}",
         "run_group": f"{label[:GROUP_LENGTH]} {job['condition']}",
-        "run_job_type": settings["method"],
+        "run_job_type": "trial" if job.get("trial") else settings["method"],
     }
 
 
@@ -70,6 +70,12 @@ def summary(result: dict[str, Any], run: Run) -> dict[str, Any]:
         "confusion_matrix": found and found[0].tolist(),
     }
     return numbers(result) | {name: value for name, value in lists.items() if value}
+
+
+def trial_summary(scores: TrialScores) -> dict[str, Any]:
+    """Under names of their own, since a stopped trial's accuracy cannot be compared with a run's."""
+    latest = {"trial/accuracy": scores.accuracies[-1]} if scores.accuracies else {}
+    return {"trial/tasks": len(scores.accuracies), "trial/diverged": scores.diverged is not None, **latest}
 
 
 def reliability_rows(result: dict[str, Any]) -> Iterator[dict[str, float]]:

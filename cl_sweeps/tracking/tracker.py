@@ -14,7 +14,7 @@ from typing import Any
 
 from cl_sweeps.errors import TrainingError
 from cl_sweeps.files import is_whole, read_json, write_json
-from cl_sweeps.store.layout import Run, Store
+from cl_sweeps.store.layout import Run, Store, Trial
 from cl_sweeps.store.summary import scored_result, summary_rows
 from cl_sweeps.tracking import content
 from cl_sweeps.tracking.destination import Destination, tolerated
@@ -78,7 +78,7 @@ class Tracker:
     """Mirrors one run, new, resumed or finished. Hold the run's lock."""
 
     def __init__(self, mirror: Mirror, run: Run, job: dict[str, Any]) -> None:
-        self.mirror, self.run, self.job = mirror, run, job
+        self.mirror, self.run, self.job = mirror, run, job | {"trial": isinstance(run, Trial)}
         self.session: Session | None = None
         self.rows: list[Mapping[str, Any]] = []  # the history so far
         self.sending = False
@@ -134,7 +134,10 @@ class Tracker:
     def close(self, session: Session) -> None:
         finished = self.run.finished
         try:
-            if finished:
+            if finished and isinstance(self.run, Trial):
+                session.catch_up(self.run.read("history")["rows"])
+                session.run.summary.update(content.trial_summary(self.run.scores()))
+            elif finished:
                 result = scored_result(self.run)
                 session.catch_up([*self.run.read("history")["rows"], *content.reliability_rows(result)])
                 session.run.summary.update(content.summary(result, self.run))

@@ -13,6 +13,8 @@ addon:
     single_task: it has no earlier network to distil from
     no_head: it does not train the linear head whose prediction IDER feeds back
     fresh_network: it trains a new network for each task, and by design carries nothing over but the memory
+  search:
+    lambda: tag(log, relative, interval(0.1, 10))
 strategies:
   idempotence:
     first_pass: false

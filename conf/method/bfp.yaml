@@ -11,6 +11,10 @@ method:
   lambda: 1
   memory: balanced
   lr: {default: null, cifar10: 0.03, cifar100: 0.03}
+  search:
+    lr: tag(log, relative, interval(0.1, 10))
+    lambda: tag(log, relative, interval(0.1, 10))
+    strategies.dark.weight: tag(log, relative, interval(0.1, 10))
 strategies:
   dark:
     weight: {default: 0.1, cifar10: {200: 0.1, 500: 0.2}}

@@ -5,6 +5,9 @@ defaults:
   - /strategy/feature_projection
   - _self_
 
+method:
+  search:
+    strategies.projection.weight: tag(log, relative, interval(0.1, 10))
 strategies:
   idempotent_distillation:
     teacher_mode: eval

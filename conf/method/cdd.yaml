@@ -9,6 +9,9 @@ method:
   memory: clustered
   lr: {default: 0.03, cifar10_icf: null}
   replay_size: {default: 256, quick: 32, small: 32, medium: 32}
+  search:
+    lr: tag(log, relative, interval(0.1, 10))
+    lambda: tag(log, relative, interval(0.1, 10))
 strategies:
   cdd:
     _target_: cdd

@@ -13,6 +13,9 @@ method:
   epochs: {default: null, small: null, medium: null, gcil_uniform: {200: 200, 500: null}}
   replay_size: {default: null, mnist: {200: 128, 500: 32}}
   readout: stable
+  search:
+    lr: tag(log, relative, interval(0.1, 10))
+    lambda: tag(log, relative, interval(0.1, 10))
 strategies:
   semantic:
     weight: ${method.lambda}

@@ -7,6 +7,8 @@ defaults:
 
 method:
   readout: stable
+  search:
+    strategies.semantic.weight: tag(log, relative, interval(0.1, 10))
 strategies:
   semantic:
     draw: consistency

@@ -9,3 +9,6 @@ method:
   memory: reservoir
   lr: {default: null, quick: 0.2, mnist: 0.03, cifar10: 0.03, cifar100: 0.03}
   replay_size: {default: null, mnist: {200: 10, 500: 128}}
+  search:
+    lr: tag(log, relative, interval(0.1, 10))
+    lambda: tag(log, relative, interval(0.1, 10))

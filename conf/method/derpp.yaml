@@ -18,6 +18,10 @@ method:
   memory: reservoir
   lr: {default: null, features: 0.1, mnist: 0.03, mnist_domains: {200: 0.1, 500: 0.2}, cifar10: 0.03, cifar100: 0.03, gcil: 0.1}
   replay_size: {default: null, mnist: {200: 128, 500: 10}}
+  search:
+    lr: tag(log, relative, interval(0.1, 10))
+    lambda: tag(log, relative, interval(0.1, 10))
+    strategies.replay.weight: tag(log, relative, interval(0.1, 10))
 strategies:
   replay:
     weight:

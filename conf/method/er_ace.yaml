@@ -8,6 +8,8 @@ defaults:
 method:
   memory: reservoir
   lr: {default: null, cifar10: 0.03, cifar100: 0.03}
+  search:
+    lr: tag(log, relative, interval(0.1, 10))
 strategies:
   asymmetric:
     _target_: asymmetric_loss

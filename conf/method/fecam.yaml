@@ -6,6 +6,8 @@ defaults:
 
 method:
   readout: fecam
+  search:
+    strategies.fecam.shrinkage: tag(log, interval(0.01, 100))
 strategies:
   fecam:
     _target_: fecam

@@ -16,6 +16,8 @@ method:
     restart: true
     milestones: []
   traits: [no_draws, fresh_network]
+  search:
+    lr: tag(log, relative, interval(0.1, 10))
 strategies:
   gdumb:
     _target_: gdumb

@@ -13,6 +13,9 @@ method:
     weight_decay: {default: null, cifar10: 1.0e-5, cifar100: 1.0e-5}
   readout: {default: {0: linear, 1: nearest_mean}} # by buffer
   traits: [no_draws]
+  search:
+    lr: tag(log, relative, interval(0.1, 10))
+    lambda: tag(log, relative, interval(0.1, 10))
 strategies:
   distill:
     _target_: sigmoid_distillation

@@ -7,6 +7,9 @@ defaults:
 method:
   lambda: 0.1
   traits: [icf]
+  search:
+    lr: tag(log, relative, interval(0.1, 10))
+    lambda: tag(log, relative, interval(0.01, 100))
 strategies:
   icf:
     weight: ${method.lambda}

@@ -13,6 +13,10 @@ method:
   optimizer:
     milestones: {default: null, gcil: [0.7, 0.9]}
   traits: [ider]
+  search:
+    lr: tag(log, relative, interval(0.1, 10))
+    lambda: tag(log, relative, interval(0.1, 10))
+    strategies.idempotence.replay_weight: tag(log, relative, interval(0.1, 10))
 strategies:
   idempotent_distillation:
     weight: ${method.lambda}

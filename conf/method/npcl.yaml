@@ -9,6 +9,8 @@ method:
   lr: {default: 0.1, quick: 0.02, cifar10_icf: null}
   readout: neural_process
   traits: [no_head]
+  search:
+    lr: tag(log, relative, interval(0.1, 10))
 strategies:
   npcl:
     _target_: npcl

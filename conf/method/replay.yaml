@@ -8,3 +8,5 @@ method:
   memory: per_class
   lr: {default: null, features: 0.1}
   traits: [no_draws]
+  search:
+    lr: tag(log, relative, interval(0.1, 10))

@@ -10,6 +10,9 @@ method:
   replay_size: {default: 100, quick: 32, small: 32, medium: 32}
   readout: nearest_mean
   traits: [no_head]
+  search:
+    lr: tag(log, relative, interval(0.1, 10))
+    strategies.scr.temperature: tag(log, relative, interval(0.3, 3))
 strategies:
   scr:
     _target_: scr

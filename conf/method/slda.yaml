@@ -6,6 +6,8 @@ defaults:
 
 method:
   readout: slda
+  search:
+    strategies.slda.shrinkage: tag(log, interval(0.00001, 0.9))
 strategies:
   slda:
     _target_: slda

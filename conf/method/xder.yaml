@@ -8,6 +8,9 @@ method:
   lambda: {default: 0.3, cifar100: {500: 0.3, 2000: 0.6}}
   memory: shrinking
   lr: {default: null, cifar10: 0.03, cifar100: 0.03}
+  search:
+    lr: tag(log, relative, interval(0.1, 10))
+    lambda: tag(log, relative, interval(0.1, 10))
 strategies:
   dark:
     _target_: logit_rewriting

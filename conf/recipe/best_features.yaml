@@ -6,6 +6,10 @@ defaults:
 
 method:
   readout: subspaces
+  search:
+    strategies.subspaces.rank: tag(log, int(interval(4, 64)))
+    strategies.subspaces.weight: tag(log, relative, interval(0.1, 10))
+    strategies.subspaces.shrinkage: tag(log, relative, interval(0.1, 10))
 strategies:
   subspaces:
     _target_: subspaces

@@ -11,6 +11,10 @@ method:
   replay_size: 16
   lambda: 1.2
   readout: average_mean
+  search:
+    lr: tag(log, relative, interval(0.1, 10))
+    lambda: tag(log, relative, interval(0.1, 10))
+    strategies.adjust.strength: interval(0, 2)
 strategies:
   replay:
     _target_: strong_replay

@@ -14,6 +14,7 @@ from rich.console import Console
 import cl_sweeps
 from cl_sweeps.cli import main
 from cl_sweeps.config.composer import Composer
+from cl_sweeps.config.request import Request
 from cl_sweeps.store.code import CodeReader
 from cl_sweeps.store.layout import Store
 from cl_sweeps.sweep import trial
@@ -33,7 +34,7 @@ def short(settings):
 
 
 def sweep_of(*settings):
-    return Sweep(Composer(), list(settings), multirun=True)
+    return Sweep(Request(Composer(), list(settings), multirun=True))
 
 
 def trained(*settings):
@@ -120,7 +121,7 @@ def test_an_edit_makes_new_runs_and_the_user_is_told(short, tmp_path, capsys, mo
         cl_sweeps.run(*mine, config_dir=tmp_path)
         assert len(results(tmp_path / "results")) == count
         assert ("Finished before with other code: 1" in capsys.readouterr().out) == (count == 2)
-    sweep = Sweep(Composer(tmp_path), [*mine, "seed=1"], multirun=True)
+    sweep = Sweep(Request(Composer(tmp_path), [*mine, "seed=1"], multirun=True))
     (tmp_path / "edited.py").write_text(source.replace("1", "333"))  # as while a job waits in a queue
     monkeypatch.setattr(worker, "imported_code", CodeReader())
     with pytest.raises(cl_sweeps.SettingError, match="changed since it was loaded"):

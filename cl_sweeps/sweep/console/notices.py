@@ -21,13 +21,16 @@ from cl_sweeps.sweep.jobs import JobList
 SHOWN_CLASSES = 12
 
 
-def opening(listed: JobList, todo: list[Job], store: Store, *, force: bool) -> Iterator[str]:
+def on_inputs(listed: JobList) -> Iterator[str]:
     yield from data_lines(listed)
     yield from dict.fromkeys(domain_lines(listed))
     yield from dict.fromkeys(parent_line(job, listed.dataset(job.source)) for job in listed.jobs if job.parent)
     yield from dict.fromkeys(encoder_line(job.encoder, job.settings) for job in listed.jobs if job.encoder)
     for name, methods in listed.ignored.items():
         yield f"{name} has no effect on {', '.join(methods)}."
+
+
+def on_runs(listed: JobList, todo: list[Job], store: Store, *, force: bool) -> Iterator[str]:
     for cause, count in earlier_results(todo, store).items():
         yield f"Finished before with other {cause}: {count} of these runs. Those results are kept, but not used."
     if not force:

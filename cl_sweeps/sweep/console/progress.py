@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from cl_sweeps.errors import SettingError
-from cl_sweeps.store.layout import Run
+from cl_sweeps.store.layout import Run, Trial
 from cl_sweeps.store.result import ACCURACY, Content, accuracies
 from cl_sweeps.store.summary import scored_result
 
@@ -50,6 +50,13 @@ def outcome(result: Content) -> str:
     return ", ".join(words)
 
 
+def trial_outcome(trial: Trial) -> str:
+    scores = trial.scores()
+    if len(scores.accuracies) < trial.until:
+        return f"diverged: {scores.diverged}"
+    return f"validation {scores.accuracies[trial.until - 1]:.1f}% after task {trial.until}"
+
+
 class Monitor:
     def __init__(self, runs: dict[Run, str], console: Console) -> None:
         """`runs` are those still to train, with their labels."""
@@ -72,6 +79,8 @@ class Monitor:
         """Note the run's progress. Returns the line to print if it has ended."""
         # Other sweeps and people write in the store too. A file that makes no sense now is read again next time.
         with suppress(OSError, SettingError, KeyError, TypeError, ValueError):
+            if isinstance(run, Trial) and run.finished:
+                return f"{self.waiting[run]}: {trial_outcome(run)}"
             if run.finished:
                 return f"done {self.waiting[run]}: {outcome(scored_result(run))}"
             if run.has("failure"):

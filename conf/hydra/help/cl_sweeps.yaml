@@ -11,6 +11,7 @@ template: |-
 
     lambda=      weight of the method's own term, or of the add-on's
     seed=  buffer=  memory=  epochs=  lr=  batch_size=  tasks=  validation=
+    tune=30      try 30 settings of each method on validation images, then train the winners
     data.path=   a local copy of the data        store=    the results folder
     encoder=     a frozen timm model             start_from=  a finished run, to add data.path to
     device=      auto, cpu, cuda or cuda:N       workers=  parallel processes

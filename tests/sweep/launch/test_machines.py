@@ -19,6 +19,7 @@ from mishaps import Scene, wait_until
 import cl_sweeps
 from cl_sweeps.cli import main
 from cl_sweeps.config.composer import Composer
+from cl_sweeps.config.request import Request
 from cl_sweeps.sweep import trial
 from cl_sweeps.sweep.hardware import Hardware
 from cl_sweeps.sweep.launch import cores, local
@@ -49,7 +50,10 @@ def test_a_launcher_option_without_effect_is_refused(short, capsys, options):
 
 
 def test_n_jobs_sets_the_workers(short):
-    assert Sweep(Composer(), [*short, "seed=range(9)", "hydra.launcher.n_jobs=5"], multirun=True).launcher.workers == 5
+    assert (
+        Sweep(Request(Composer(), [*short, "seed=range(9)", "hydra.launcher.n_jobs=5"], multirun=True)).launcher.workers
+        == 5
+    )
 
 
 @pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, None])
@@ -143,10 +147,10 @@ def four_cores(monkeypatch):
 @pytest.mark.parametrize(("spare", "threads"), [(3.9, 4), (3.0, 3), (0.0, 1)])
 def test_a_new_run_takes_only_the_cores_that_are_free(short, four_cores, capsys, spare, threads):
     four_cores.spare = spare
-    (job,) = Sweep(Composer(), [*short, "threads=null"], multirun=True).plan()
+    (job,) = Sweep(Request(Composer(), [*short, "threads=null"], multirun=True)).plan()
     assert job.execution.threads == threads
     assert ("Other processes are busy" in capsys.readouterr().out) == (threads < 4)
-    (job,) = Sweep(Composer(), [*short, "threads=4"], multirun=True).plan()
+    (job,) = Sweep(Request(Composer(), [*short, "threads=4"], multirun=True)).plan()
     assert job.execution.threads == 4
 
 

@@ -1,0 +1,132 @@
+"""What `tune` may vary in one condition: the ranges of its method's and add-on's files, and those that were typed."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cl_sweeps.config.composer import Composed
+from cl_sweeps.config.origin import Presets, described
+from cl_sweeps.config.overrides import key_of
+from cl_sweeps.config.presets import make_settings
+from cl_sweeps.config.ranges import COUNTS, Dimension, dimension_of, is_relative
+from cl_sweeps.config.schema import declared
+from cl_sweeps.config.study import written
+from cl_sweeps.errors import SettingError
+from cl_sweeps.settings import as_typed, flatten
+
+TUNABLE = ("lr", "lambda", "method.lambda", "readout", "memory", *COUNTS)
+TUNABLE_SECTIONS = ("optimizer.", "strategies.", "backbone.", "memory_options.", "callbacks.", "benchmark.transform.")
+
+
+class Space:
+    """Settings have the names that would be typed for this condition alone: `lambda` is its add-on's, if it has one."""
+
+    def __init__(self, job: Composed, presets: Presets) -> None:
+        if job.config.start_from is not None:
+            raise SettingError("tune cannot go with start_from: a continued run keeps the settings of the first.")
+        self.job = job
+        self.has_addon = job.choices["addon"] != "none"
+        # Beside add-ons, `lambda` is theirs. It means nothing to a job that has none.
+        self.lacks_lambda = job.owner == "addon" and not self.has_addon
+        left_out = ("seed", "validation", *(["lambda"] if self.lacks_lambda else []))
+        self.fixed = [override for override in job.overrides if key_of(override) not in left_out]
+        self.dimensions: dict[str, Dimension] = {}
+        self.keys: dict[str, str] = {}  # as an override needs them: with + for an argument that no file lists
+        self.idle: list[str] = []  # typed ranges that have no effect on this condition
+
+        settings = make_settings(job)[0].plain()
+        origin = presets.origin(settings, job)
+        self.values = described(settings, origin) | as_typed(settings)
+        self.typed = [key_of(line) for line in job.ranges]
+        typed = {self.name_of(key_of(line)): line for line in job.ranges}
+        given = {*typed, *origin.departures, *self.given_names()}
+        for name, line, file in self.declared_ranges():
+            if name not in given:
+                self.add_declared(name, line, file)
+        for name, line in typed.items():
+            if name is None or not self.add(name, line):
+                self.idle.append(key_of(line))
+        self.dimensions = dict(sorted(self.dimensions.items()))
+
+    @property
+    def preset(self) -> dict[str, Any]:
+        """The values that the searched settings have without a search."""
+        return {name: self.values[name] for name in self.dimensions if self.values.get(name) is not None}
+
+    def overrides(self, values: Mapping[str, Any]) -> list[str]:
+        kept = [override for override in self.fixed if key_of(override) not in values]
+        return [*kept, *(f"{self.keys[name]}={as_text(value)}" for name, value in values.items())]
+
+    def compose(self, values: Mapping[str, Any], *further: str) -> Composed:
+        replaced = set(map(key_of, further))
+        kept = [override for override in self.overrides(values) if key_of(override) not in replaced]
+        return self.job.composer.compose([*kept, *further])
+
+    def name_of(self, key: str) -> str | None:
+        """For a typed name. None if this condition has no such setting."""
+        if key in ("lambda", "addon.lambda"):
+            return None if self.lacks_lambda or (key == "addon.lambda" and not self.has_addon) else "lambda"
+        return "lambda" if key == "method.lambda" and not self.has_addon else key
+
+    def given_names(self) -> Iterator[str | None]:
+        """What the user has given a value, in the command or a file, is not searched, even if it is the preset's."""
+        for key in map(key_of, self.job.overrides):
+            layer, _, rest = key.partition(".")
+            is_layered = layer in ("method", "scale", "benchmark") and rest != "lambda"
+            yield from (self.name_of(key), rest) if is_layered else [self.name_of(key)]
+        for name, value in flatten(self.job.config.model_dump(by_alias=True)):
+            if value is not None and (name in ("lr", "lambda", "readout", "memory") or name.startswith("optimizer.")):
+                yield self.name_of(name)
+
+    def declared_ranges(self) -> Iterator[tuple[str, str, str]]:
+        """Each one's name, its text as an override, and the file that has it."""
+        job = self.job
+        for owner in ("method", "addon") if self.has_addon else ("method",):
+            for key, value in flatten(getattr(job.config, owner).search):
+                name = key_of(key)
+                if name == "lambda" and owner == "method" and self.has_addon:
+                    name = "method.lambda"
+                text = f"choice({','.join(map(as_text, value))})" if isinstance(value, list) else value
+                if value is not None:
+                    yield name, f"{key}={text}", f"{owner}={job.choices[owner]}"
+
+    def add_declared(self, name: str, line: str, file: str) -> None:
+        composer = self.job.composer
+        try:
+            if line.count("(") != line.count(")"):
+                raise SettingError(f"{line} is cut off at a comma. Inside YAML's braces, put a range in quotes.")
+            section, *inside = name.split(".")
+            if section == "strategies" and inside[0] not in composer.files_alone(self.fixed).written["strategies"]:
+                raise SettingError(f"it has no strategy {inside[0]!r}.")
+            if not self.values.get(name) and name in declared() and is_relative(composer.grammar.parse(line)):
+                return  # as for a method without a lambda
+            if section != "strategies" or inside[0] in self.job.config.strategies:
+                self.add(name, line)
+        except SettingError as error:
+            raise SettingError(f"In the search of {file}: {error}") from None
+
+    def add(self, name: str, line: str) -> bool:
+        """False if the range would change nothing."""
+        if not (name in TUNABLE or name.startswith(TUNABLE_SECTIONS)) or name.endswith("_target_"):
+            raise SettingError(
+                f"{line}: {name} cannot be searched. List its values to sweep over them. A search takes "
+                f"{', '.join([*TUNABLE, *(f'{section}*' for section in TUNABLE_SECTIONS)])}."
+            )
+        if name.endswith("lambda") and self.values.get(name) is None:
+            return False
+        if name.startswith("strategies.") and name.split(".")[1] not in self.job.config.strategies:
+            return False
+        dimension = dimension_of(self.job.composer.grammar.parse(line), self.values.get(name))
+        self.keys[name] = f"++{name}" if line.startswith("+") and name not in declared() else name
+        first, *others = (make_settings(self.compose({name: value}))[0] for value in dimension.extremes())
+        if all(other == first for other in others):
+            return False
+        self.dimensions[name] = dimension
+        return True
+
+
+def as_text(value: Any) -> str:
+    """A value in Hydra's grammar. Text that could be read as something else gets quotes."""
+    is_word = (
+        isinstance(value, str) and value.isidentifier() and value.lower() not in ("true", "false", "null", "inf", "nan")
+    )
+    return written(value, text=isinstance(value, str) and not is_word)
