@@ -53,7 +53,7 @@ class Request:
             if name.startswith((*HYDRA_SETTINGS, *HYDRA_RECORDS)) or value == usual.get(name):
                 continue
             if name.startswith("sweeper."):
-                raise SettingError("hydra/sweeper cannot be changed: a sweep is a grid, so that it can be resumed.")
+                raise SettingError("hydra/sweeper cannot be changed: a sweep is a grid. For a search, use tune=30.")
             remedy = "Choose the results folder with store=" if name.startswith(("sweep.", "run.")) else "Leave it out"
             raise SettingError(f"hydra.{name} would have no effect here. {remedy}.")
 

@@ -9,6 +9,7 @@ from cl_sweeps.report.options import Options
 from cl_sweeps.report.records import whole_records
 from cl_sweeps.report.sections import make_sections
 from cl_sweeps.store.layout import Store
+from cl_sweeps.store.searches import stored_searches, write_search
 
 
 def is_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
@@ -16,7 +17,7 @@ def is_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
 
 
 def record(source: str, target: str, only: str | None = None) -> int:
-    """Copy each `result.json`, adding the per-task diagnostics that otherwise only its history holds."""
+    """Copy the searches, and each `result.json` with the per-task diagnostics of its history."""
     sections = make_sections(whole_records(Store(source)), Options(only=only, older=True))
     records = [found for section in sections for condition in section.conditions for found in condition.done]
     if not records:
@@ -28,6 +29,10 @@ def record(source: str, target: str, only: str | None = None) -> int:
     for run, content in copies.items():
         run.folder.mkdir(parents=True, exist_ok=True)
         run.write("result", content)
+    conditions = {one.content["condition"] for one in records}
+    for search in stored_searches(Store(source)):
+        if search.condition in conditions:
+            write_search(Store(target), search)
     return len(copies)
 
 

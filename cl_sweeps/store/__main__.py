@@ -13,6 +13,7 @@ from cl_sweeps.store.frame import of_other_code
 from cl_sweeps.store.labels import labels
 from cl_sweeps.store.layout import Store
 from cl_sweeps.store.pruning import removals, size_of
+from cl_sweeps.store.searches import stored_searches
 from cl_sweeps.store.versions import Stored
 
 
@@ -23,7 +24,7 @@ def list_runs(store: Store) -> None:
             runs.append((run, run.result() if run.finished else run.planned()))
         except SettingError as error:
             print(f"{'damaged':8} {error}")
-    names, apart = labels([content for _, content in runs]), of_other_code(runs)
+    names, apart = labels([content for _, content in runs], stored_searches(store)), of_other_code(runs)
     for run, content in runs:
         accuracy = f"{content['final_accuracy']:.1f}%" if "final_accuracy" in content else "-"
         remarks = [f"{name} is cut off" for name in run.damaged_files()]
@@ -34,6 +35,8 @@ def list_runs(store: Store) -> None:
         print(f"{line}  ({'; '.join(remarks)})" if remarks else line)
     states = Counter(run.status() for run, _ in runs)
     print(f"Runs: {', '.join(f'{count} {state}' for state, count in states.items()) or 'none that can be read'}.")
+    if trials := store.trial_folders():
+        print(f"Trials: {len(trials)}, {decimal(size_of(store.root / 'trials'))}.")
 
 
 def adopt(store: Store, adoption: Adoption) -> None:
@@ -82,7 +85,7 @@ def parser() -> argparse.ArgumentParser:
     adopting.add_argument("--config-dir", help="the folder of your own files, as the sweep was given it")
     adopting.add_argument("--data", action="append", default=[], metavar="PATH", help="where data has moved to")
     adopting.add_argument("--trust-own-code", action="store_true", help="also runs whose own code may meet a fix")
-    pruning.add_argument("--weights", action="store_true", help="also the weights of finished runs")
+    pruning.add_argument("--weights", action="store_true", help="also the weights of finished runs and of trials")
     pruning.add_argument("--yes", action="store_true", help="remove them")
     return main_parser
 

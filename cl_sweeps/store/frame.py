@@ -11,6 +11,7 @@ from cl_sweeps.store.job import digest
 from cl_sweeps.store.labels import labels
 from cl_sweeps.store.layout import Store
 from cl_sweeps.store.result import accuracy_by_class, numbers
+from cl_sweeps.store.searches import stored_searches
 from cl_sweeps.store.summary import scored_result
 from cl_sweeps.store.versions import PresentCode, Stored, select
 
@@ -63,7 +64,7 @@ def results(store: str | Path = "multirun", *, older: bool = False) -> "pd.DataF
     if apart and not older:
         log.warning("%d runs of other code are left out. Pass older=True to have them.", len(apart))
         runs = [(run, result) for run, result in runs if run.name not in apart]
-    names = labels([result for _, result in runs])
+    names = labels([result for _, result in runs], stored_searches(Store(store)))
     rows = []
     for run, result in runs:
         settings = {name.removesuffix("._target_"): value for name, value in as_typed(result["settings"]).items()}

@@ -217,9 +217,12 @@ class Store:
         found = (Run(folder) for folder in sorted(self.root.glob("runs/*")))
         return [run for run in found if run.has("run") or run.finished]
 
+    def trial_folders(self) -> list[Run]:
+        return [run for run in map(Run, sorted(self.root.glob("trials/*"))) if run.has("run")]
+
     def existing_runs(self) -> list[Run]:
         """For commands that read a store, and have nothing to do without one."""
-        if not (runs := self.runs()):
+        if not (runs := self.runs()) and not self.trial_folders():
             raise SettingError(f"{self.root} holds no runs. Give the store of a sweep: the folder that contains runs/.")
         return runs
 

@@ -48,6 +48,11 @@ def removals(store: Store, adoption: Adoption, *, weights: bool) -> Iterator[Rem
             yield Removal(run.checkpoint, f"orphaned: {reason}", run)
         if weights and run.finished:
             yield from (Removal(path, "weights", run) for path in (run.weights, run.continuation) if path.exists())
+    for trial in store.trial_folders():
+        if trial.checkpoint.exists() and (reason := orphaned(trial, present, adoption)):
+            yield Removal(trial.checkpoint, f"orphaned: {reason}", trial)
+        elif trial.checkpoint.exists() and weights:
+            yield Removal(trial.checkpoint, "a trial's weights", trial)
     if weights:
         yield from (Removal(path, "an encoder's weights") for path in sorted(store.root.glob(f"{ENCODERS}/*.pt")))
 

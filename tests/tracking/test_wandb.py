@@ -481,3 +481,18 @@ def test_every_panel_shows_keys_that_runs_log(headline, on_domains):
 def test_the_older_switch_disables_it_too(monkeypatch):
     monkeypatch.setenv("WANDB_DISABLED", "True")
     assert settle(Wandb(mode="auto", project=None, entity=None)) is None
+
+
+def test_a_trial_is_one_run_however_often_it_is_promoted(offline, tmp_path):
+    cl_sweeps.run(*offline, "method=er", "epochs=1", "tasks=3", "tune=4", f"store={tmp_path}")
+    runs = offline_runs(tmp_path)
+    assert sorted(run.run.job_type for run in runs) == ["er", "trial", "trial", "trial", "trial"]
+    for run in (run for run in runs if run.run.job_type == "trial"):
+        folder = tmp_path / "trials" / run.config["name"]
+        rows, accuracies = (
+            json.loads((folder / "history.json").read_text())["rows"],
+            json.loads((folder / "trial.json").read_text())["accuracies"],
+        )
+        assert [row["step"] for row in run.history] == [row["step"] for row in rows]
+        assert (run.exit_code, run.summary["trial/accuracy"]) == (0, accuracies[-1])
+        assert not any(name.startswith("test/") for row in run.history for name in row)

@@ -208,3 +208,11 @@ def test_jobs_get_the_commands_environment_but_not_its_allocation(site, monkeypa
     assert not allocation.keys() & set(job["inherited"])
     assert {"--export=ALL", "--cpus-per-task=4"} <= set(job["srun"])
     assert allocation.items() <= os.environ.items()
+
+
+def test_a_promoted_trial_gets_a_job_for_each_stop(site):
+    assert site.sweep("method=er", "tasks=3", "tune=4", NO_GPU) == 0
+    trials = [json.loads(path.read_text()) for path in site.store.glob("trials/*/trial.json")]
+    promoted = sum(len(trial["accuracies"]) == 3 for trial in trials)
+    assert len(trials) == 4 and promoted in (2, 3) and len(results(site.store)) == 1
+    assert len(list(site.store.glob(".submitit/*/*_submitted.pkl"))) == 4 + promoted + 1
