@@ -2,7 +2,7 @@
 
 import math
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from hydra.core.override_parser.types import IntervalSweep, Override, QuotedString
 
@@ -73,7 +73,7 @@ def dimension_of(override: Override, preset: Any) -> Dimension:
     if not isinstance(sweep, IntervalSweep):
         return Dimension(choices=choices_of(override))
 
-    low, high, log = sweep.start, sweep.end, "log" in sweep.tags
+    low, high, log = cast(float, sweep.start), cast(float, sweep.end), "log" in sweep.tags
     whole = isinstance(low, int) or override.key_or_group in COUNTS
     if not -math.inf < low < high < math.inf:
         raise SettingError(f"{line}: an interval needs two finite numbers, the smaller one first.")

@@ -37,13 +37,13 @@ class Space:
         origin = presets.origin(settings, job)
         self.values = described(settings, origin) | as_typed(settings)
         self.typed = [key_of(line) for line in job.ranges]
-        typed = {self.name_of(key_of(line)): line for line in job.ranges}
-        given = {*typed, *origin.departures, *self.given_names()}
+        given = {*map(self.name_of, self.typed), *origin.departures, *self.given_names()}
         for name, line, file in self.declared_ranges():
             if name not in given:
                 self.add_declared(name, line, file)
-        for name, line in typed.items():
-            if name is None or not self.add(name, line):
+        for line in job.ranges:
+            own_name = self.name_of(key_of(line))
+            if own_name is None or not self.add(own_name, line):
                 self.idle.append(key_of(line))
         self.dimensions = dict(sorted(self.dimensions.items()))
 

@@ -115,10 +115,8 @@ class TunedSweep(Sweep):
                 for search, jobs in rounds.items()
                 if all(self.store.run_of(job).finished for job, _ in jobs)
             }
-        for search in searches:
-            for jobs in search.jobs:
-                for job in jobs:
-                    self.tidy(job)
+        for job in (job for search in searches for seeds in search.jobs for job in seeds):
+            self.tidy(job)
 
     def train_round(self, labelled: Round) -> None:
         labelled = sorted(labelled, key=lambda pair: pair[0].until or 0)

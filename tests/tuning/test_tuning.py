@@ -190,10 +190,10 @@ def test_trials_of_any_method_that_diverge_lose(tiny, tmp_path):
 
 
 def test_a_search_without_a_sound_trial_fails_alone(base, tmp_path, capsys):
-    ranges = ["method=derpp,er", "lambda=1e25", "tune=2"]
+    ranges = ["method=derpp,er_ace", "lambda=1e25", "tune=2"]
     assert main([*base, *ranges, f"store={tmp_path}"]) == 1
     assert "has no winner: all its trials diverged" in capsys.readouterr().out
-    assert {result["method"] for result in results(tmp_path)} == {"er"}
+    assert {result["method"] for result in results(tmp_path)} == {"er_ace"}
     assert not (tmp_path / "winners.yaml").exists()
 
 
