@@ -11,6 +11,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
+from typing import Any
 
 import psutil
 
@@ -81,3 +84,36 @@ def triton_only_for_gpus() -> Iterator[None]:
         yield
     finally:
         del sys.modules["triton"]
+
+
+@contextmanager
+def torchmetrics_on_first_use() -> Iterator[None]:
+    """Lightning needs two classes of torchmetrics, whose whole takes a fifth of start-up with SciPy and torchvision.
+
+    Inside, the package has only those. Its `__init__` runs when anything else of it is first asked for.
+    """
+    if not _claimed or "torchmetrics" in sys.modules:
+        yield
+        return
+    spec = find_spec("torchmetrics")
+    assert spec is not None and spec.loader is not None
+    loader = spec.loader
+    package = sys.modules["torchmetrics"] = module_from_spec(spec)
+    names = vars(package)
+
+    def complete(name: str) -> Any:
+        del names["__getattr__"]
+        names["__path__"] = spec.submodule_search_locations
+        loader.exec_module(package)
+        return getattr(package, name)
+
+    names["__version__"] = import_module("torchmetrics.__about__").__version__
+    names["_logger"] = logging.getLogger("torchmetrics")
+    import_module("torchmetrics.utilities")  # first, since it and `metric` import each other
+    names["Metric"] = import_module("torchmetrics.metric").Metric
+    names["MetricCollection"] = import_module("torchmetrics.collections").MetricCollection
+    try:
+        yield
+    finally:
+        del names["__path__"]  # importing a submodule asks for it, and so completes the package
+        names["__getattr__"] = complete

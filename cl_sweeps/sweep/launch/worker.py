@@ -38,7 +38,7 @@ imported_code = CodeReader()
 def import_training() -> None:
     imported_code.read_core()
     logging.getLogger("hydra.utils").setLevel(logging.CRITICAL)  # it logs each import error that it also raises
-    with process.quick_imports(), process.triton_only_for_gpus():
+    with process.quick_imports(), process.triton_only_for_gpus(), process.torchmetrics_on_first_use():
         import cl_sweeps.sweep.trial  # noqa: F401
 
 
