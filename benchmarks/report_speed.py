@@ -24,17 +24,16 @@ from cl_sweeps.store.layout import Run, Store
 METHODS = ("replay", "er", "icf", "ider")
 BUFFERS = (100, 200, 500, 1000, 2000)
 SEEDS = range(5)
-REPEATS = 5
+REPEATS = 3
 RUNS = "[data-table=runs]"
 
-# Milliseconds from an action until what it leads to is there, and the next frame has been drawn.
-TIMED = """async ([action, target, value, awaited]) => {
-    const element = document.querySelector(target), start = performance.now();
-    if (action === "type") { element.value = value; element.dispatchEvent(new Event("input")); }
-    if (action === "click") element.click();
+# Type into an element or click it, then wait until what that leads to is there and a frame has been drawn.
+ACT = """async ([target, typed, awaited]) => {
+    const element = document.querySelector(target);
+    if (typed === null) element.click();
+    else Object.assign(element, { value: typed }).dispatchEvent(new Event("input"));
     do await new Promise(requestAnimationFrame); while (!document.querySelector(awaited));
     await new Promise((resolve) => setTimeout(resolve));
-    return performance.now() - start;
 }"""
 
 
@@ -68,20 +67,28 @@ def writing_seconds(store: Store) -> float:
 
 
 def browsing_milliseconds(page: Page, path: Path) -> dict[str, float]:
-    """One visit. The first filter also indexes every row."""
+    """The CPU time of the page's main thread, which is how long the page does not answer. Other work cannot skew it."""
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
 
-    def timed(action: str, target: str, value: str = "", awaited: str = "body") -> float:
-        return page.evaluate(TIMED, [action, target, value, awaited])
+    def used() -> float:
+        metrics = {metric["name"]: metric["value"] for metric in session.send("Performance.getMetrics")["metrics"]}
+        return 1000 * metrics["TaskDuration"]
+
+    def timed(target: str, typed: str | None = None, awaited: str = "body") -> float:
+        before = used()
+        page.evaluate(ACT, [target, typed, awaited])
+        return used() - before
 
     page.goto(path.as_uri())
-    timed("wait", "body")
-    times = {"load": page.evaluate("performance.now()")}
-    times["first filter"] = timed("type", "#filter", "er")
-    times["next filter"] = timed("type", "#filter", "icf,ider buffer=200 accuracy>20")
-    timed("type", "#filter")
+    timed("h1")
+    times = {"load": used()}
+    times["first filter"] = timed("#filter", "er")  # it also indexes the rows
+    times["next filter"] = timed("#filter", "icf,ider buffer=200 accuracy>20")
+    timed("#filter", "")
     page.locator(RUNS).scroll_into_view_if_needed()
-    times["sort"] = timed("click", f"{RUNS} th[data-name=accuracy]")
-    times["open a run"] = timed("click", f"{RUNS} tbody a", awaited="dialog[open] polyline")
+    times["sort"] = timed(f"{RUNS} th[data-name=accuracy]")
+    times["open a run"] = timed(f"{RUNS} tbody a", awaited="dialog[open] polyline")
     return times
 
 
