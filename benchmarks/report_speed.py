@@ -1,11 +1,11 @@
 """Time the report of large stores, and its page in a browser: python -m benchmarks.report_speed RUN_FOLDER
 
-Each store is made of altered copies of one finished run, five seeds to a condition. Its numbers mean nothing.
+Each store is made of altered copies of one finished run, on a grid of methods, lambdas, buffers and five seeds.
+A larger store has more learning rates. Its scores mean nothing.
 """
 
 import argparse
 import itertools
-import math
 import random
 import resource
 import shutil
@@ -19,9 +19,10 @@ from playwright.sync_api import Page, sync_playwright
 from rich.console import Console
 from rich.table import Table
 
+from cl_sweeps.store.job import digest
 from cl_sweeps.store.layout import Run, Store
 
-METHODS = ("replay", "er", "icf", "ider")
+METHODS = [("replay", None), ("er", None), *itertools.product(("icf", "ider"), (0.1, 0.3, 1.0, 3.0))]  # with lambda
 BUFFERS = (100, 200, 500, 1000, 2000)
 SEEDS = range(5)
 REPEATS = 3
@@ -42,13 +43,15 @@ def fill(store: Store, example: Run, runs: int, length: int) -> None:
     result = example.read("result")
     rows = [row for row in example.read("history")["rows"] if "loss/total" in row]
     rows = [rows[i * len(rows) // length] | {"step": 50 * (i + 1)} for i in range(length)]
-    weights = [0.01 * (1 + i) for i in range(math.ceil(runs / (len(METHODS) * len(BUFFERS) * len(SEEDS))))]
+    rates = (thousandths / 1000 for thousandths in itertools.count(1))
+    grid = ((rate, *point) for rate in rates for point in itertools.product(BUFFERS, METHODS, SEEDS))
     noise = random.Random(0)
-    for weight, buffer, method, seed in itertools.islice(itertools.product(weights, BUFFERS, METHODS, SEEDS), runs):
-        condition = f"{method}-{buffer}-{weight:.2f}"
-        run = store.run(f"{condition}-seed{seed}")
+    for rate, buffer, (method, weight), seed in itertools.islice(grid, runs):
+        chosen = {"method": method, "lambda": weight, "buffer": buffer, "lr": rate}
+        condition = digest(chosen)[:12]
+        run = store.run(f"{method}-quick-{condition}-seed{seed}")
         run.folder.mkdir(parents=True)
-        settings = result["settings"] | {"method": method, "lambda": round(weight, 2), "buffer": buffer, "seed": seed}
+        settings = result["settings"] | chosen | {"seed": seed}
         scores = {name: result[name] + noise.gauss(0, 2) for name in ("final_accuracy", "forgetting", "ece")}
         run.write("result", result | scores | {"condition": condition, "settings": settings})
         altered = [
@@ -110,7 +113,7 @@ def measure(example: Run, runs: int, length: int) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.report_speed", description=__doc__)
     parser.add_argument("example", metavar="RUN_FOLDER", type=Path, help="a finished run, with its history.json")
-    parser.add_argument("--runs", type=int, nargs="+", default=[20, 1000, 5000], help="default: %(default)s")
+    parser.add_argument("--runs", type=int, nargs="+", default=[25, 1000, 5000], help="default: %(default)s")
     parser.add_argument("--history", type=int, default=200, help="the rows of each history; default: %(default)s")
     options = parser.parse_args()
     rows = [measure(Run(options.example), runs, options.history) for runs in options.runs]
