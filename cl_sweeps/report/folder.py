@@ -10,6 +10,7 @@ from filelock import FileLock
 from cl_sweeps import __version__
 from cl_sweeps.errors import SettingError
 from cl_sweeps.files import atomic, write_json
+from cl_sweeps.report.choices import CHOICES
 from cl_sweeps.store.job import digest
 from cl_sweeps.store.layout import FORMAT, Store, read_versioned
 from cl_sweeps.store.searches import search_files
@@ -32,7 +33,7 @@ def runs_state(store: Store) -> str:
             states.append([run.name, result.st_size, result.st_mtime_ns])
         except FileNotFoundError:
             states.append([run.name, run.has("failure")])
-    for path in (*search_files(store), store.root / "paper.yaml"):
+    for path in (*search_files(store), store.root / CHOICES):
         with suppress(FileNotFoundError):
             found = path.stat()
             states.append([path.name, found.st_size, found.st_mtime_ns])

@@ -13,6 +13,7 @@ from records import make_result, save, save_tuned, seeds_of
 from cl_sweeps import report
 from cl_sweeps.report.folder import is_up_to_date
 from cl_sweeps.report.losses import thinned_losses
+from cl_sweeps.report.page import render
 from cl_sweeps.report.privacy import Mask
 from cl_sweeps.store.layout import Store
 from cl_sweeps.store.searches import Dimension, write_search
@@ -106,3 +107,20 @@ def test_a_damaged_search_is_named_and_costs_only_its_own_part(tmp_path, no_figu
     assert f"searches/{damaged.name}.json" in caplog.text
     assert "derpp buffer=200 tuned" in page
     assert "15.0 ± 5.0" in page  # the runs of the damaged one's winner
+
+
+def test_the_users_choices_make_the_report_stale(tmp_path, no_figures):
+    save(tmp_path, seeds_of("er", [10, 20]))
+    folder = report.write(tmp_path).parent
+    (tmp_path / "paper.yaml").write_text("names: {er: Rehearsal}")
+    assert not is_up_to_date(folder, Store(tmp_path))
+    assert ">Rehearsal<small>" in report.up_to_date_page(Store(tmp_path)).read_text(encoding="utf-8")
+
+
+def test_comparisons_beyond_what_the_page_holds_are_in_its_downloads(tmp_path, no_figures, monkeypatch):
+    monkeypatch.setattr(render, "MAX_COMPARISONS", 1)
+    save(tmp_path, seeds_of("er", [10, 20]) + seeds_of("der", [13, 25]) + seeds_of("ider", [30, 47]))
+    page = report.write(tmp_path)
+    assert ">+23.5<" not in page.read_text(encoding="utf-8")
+    assert re.search(r"only the first 1 of these\s+2 rows", all_text(page))
+    assert "| +23.5 |" in all_text(page)

@@ -82,23 +82,54 @@ def column(page, name, title):
     return table(page, name).locator(f"tbody tr:not([hidden]) td:nth-child({place + 1})").all_text_contents()
 
 
+def test_the_page_opens_with_its_conclusion_and_the_papers_table(page):
+    opening = page.locator("main > section").first
+    expect(opening.locator("p").first).to_be_in_viewport()
+    expect(opening.locator("p").first).to_contain_text(re.compile("ICF.* 99.0%"))
+    page.fill("#filter", "derpp,icf buffer=200")
+    assert [name.split()[0] for name in column(page, "table", "Method")] == ["DER++", "ICF", "ICF"]
+    opening.locator(".best a").first.click()
+    expect(page.get_by_role("dialog")).to_contain_text("icf lambda=0.03 buffer=200")
+
+
+def test_scores_are_defined_under_their_tables(page):
+    for name in ("table", "results", "runs"):
+        for score, direction in (("accuracy", "higher is better"), ("forgetting", "lower is better")):
+            definition = table(page, name).locator(".definitions div", has_text=re.compile(f"^{score} "))
+            expect(definition).to_be_visible()
+            expect(definition).to_contain_text(direction)
+
+
+def test_a_search_shows_its_winner_and_its_trials(page):
+    page.get_by_role("link", name="Tuning").click()
+    expect(table(page, "winners")).to_be_in_viewport()
+    table(page, "trials").locator("summary").click()
+    heading(page, "trials", "after task 5").click()
+    assert column(page, "trials", "outcome")[0] == "winner"
+    assert f"lr={column(page, 'trials', 'lr')[0]} " in column(page, "winners", "settings")[0]
+    expect(page.get_by_role("img", name="Progress")).to_be_visible()
+
+
 def test_the_filter_takes_words_settings_and_bounds(page):
     everything = column(page, "results", "condition")
     for words, expected in {
-        "er": ["er buffer=200", "er buffer=2000"],  # though "der" and "buffer" have those letters
-        "er buffer=200": ["er buffer=200"],
-        "er,der buffer=2e2": ["er buffer=200", "der buffer=200"],
-        "DER++": ["derpp buffer=200 tuned"],
-        "ic lambda<0.1": ["icf lambda=0.03 buffer=200"],
-        "accuracy > 65 epochs=5": ["er buffer=2000", "icf lambda=0.03 buffer=200"],
+        "er": ["ER buffer=200", "ER buffer=2000"],  # though "der" and "buffer" have those letters
+        "er buffer=200": ["ER buffer=200"],
+        "er,der buffer=2e2": ["ER buffer=200", "DER buffer=200"],
+        "DER++": ["DER++ buffer=200 tuned"],
+        "derpp": ["DER++ buffer=200 tuned"],
+        "ic lambda<0.1": ["ICF lambda=0.03 buffer=200"],
+        "accuracy > 65 epochs=5": ["ER buffer=2000", "ICF lambda=0.03 buffer=200"],
         "epochs=6": [],
         "no_such=1": [],
         "": everything,
     }.items():
         page.fill("#filter", words)
         assert column(page, "results", "condition") == expected, words
+    page.fill("#filter", "against=er lambda=0.03")
+    assert column(page, "comparisons", "gap") == ["+90.0"]
     page.fill("#filter", "status=failed")  # only the runs have a status
-    assert column(page, "runs", "condition") == ["der buffer=200"]
+    assert column(page, "runs", "condition") == ["DER buffer=200"]
     assert column(page, "results", "condition") == everything
     expect(table(page, "runs").locator(".more")).to_contain_text("The filter keeps 1 of 76 rows.")
 
@@ -120,7 +151,7 @@ def test_numbers_sort_as_numbers_and_missing_ones_come_last(page):
     assert column(page, "results", "forgetting")[0].startswith("−9.0")
     heading(page, "results", "condition").click()
     page.fill("#filter", "icf")
-    assert column(page, "results", "condition") == ["icf lambda=0.03 buffer=200", "icf lambda=0.1 buffer=200"]
+    assert column(page, "results", "condition") == ["ICF lambda=0.03 buffer=200", "ICF lambda=0.1 buffer=200"]
 
 
 def test_rows_that_are_not_shown_yet_are_sorted_and_filtered_too(page):
@@ -160,7 +191,10 @@ def test_a_run_opens_with_its_settings_and_its_loss_by_task(page):
 
 
 def test_a_run_has_an_address_and_opens_again_after_it_was_closed(page):
-    link, run = table(page, "results").get_by_role("link", name="der buffer=200"), page.get_by_role("dialog")
+    link, run = (
+        table(page, "results").get_by_role("link", name="DER buffer=200", exact=True),
+        page.get_by_role("dialog"),
+    )
     for close in (lambda: page.keyboard.press("Escape"), run.get_by_role("button", name="Close").click):
         link.press("Enter")
         expect(run).to_contain_text(f"failed: ValueError: {MARKUP}")
@@ -184,7 +218,7 @@ def test_downloads_are_the_reports_files(page, folder):
     written = {path.relative_to(folder).as_posix() for path in folder.rglob("*")}
     assert offered == {name for name in written if name.endswith((".tex", ".md", ".csv", ".pdf", ".png"))}
     figure = "quick/accuracy_over_tasks"
-    for name in ("quick/results.tex", "quick/results.md", "quick/runs.csv", f"{figure}.pdf", f"{figure}.png"):
+    for name in ("paper/table.tex", "quick/results.md", "quick/runs.csv", f"{figure}.pdf", f"{figure}.png"):
         with page.expect_download() as saved:
             page.locator(f"[data-file='{name}']").click()
         assert saved.value.suggested_filename == name.replace("/", "-")

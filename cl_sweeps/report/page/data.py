@@ -56,6 +56,7 @@ def page_data(sections: Iterable[Section], files: Mapping[str, bytes]) -> dict[s
         condition.id: {
             "title": condition.title,
             "label": condition.label,
+            "method": condition.method,
             "section": section.title,
             "split": section.split,
             "settings": settings(condition, (name for name in condition.shown if name != "code")),

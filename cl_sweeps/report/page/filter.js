@@ -24,13 +24,15 @@ function settingsOf(condition) {
 class Row {
   constructor(element) {
     this.element = element;
-    const [own, ...others] = element.querySelectorAll("a");
-    this.condition = own && addressed(own.hash).condition;
     // A comparison is found by its first condition. For the other, there is "against=".
+    const [own, ...others] = element.querySelectorAll(".name");
     const texts = [...element.cells]
-      .filter((cell) => !cell.hasAttribute("data-v") && !others.includes(cell.firstChild))
+      .filter((cell) => !cell.hasAttribute("data-v") && !others.includes(cell))
       .map((cell) => cell.textContent);
-    if (this.condition) texts.push(this.condition.title, this.condition.label);
+    const link = element.querySelector("a");
+    const linked = link && addressed(link.getAttribute("href")).condition;
+    if (linked) texts.push(linked.method);
+    this.condition = own && linked; // a row of the paper's table has a method, but several conditions
     this.words = wordsOf(texts.join(" "));
   }
 
@@ -38,7 +40,9 @@ class Row {
   field(name, column) {
     if (column >= 0) {
       const cell = this.element.cells[column];
-      return { words: wordsOf(cell.textContent), number: numberIn(cell.getAttribute("data-v") ?? cell.textContent) };
+      const linked = cell.className === "name" && addressed(cell.firstChild.getAttribute("href")).condition;
+      const words = wordsOf(linked ? `${cell.textContent} ${linked.method}` : cell.textContent);
+      return { words, number: numberIn(cell.getAttribute("data-v") ?? cell.textContent) };
     }
     const value =
       (this.condition && settingsOf(this.condition).get(name)) ??

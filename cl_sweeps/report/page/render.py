@@ -13,12 +13,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from cl_sweeps import __version__
 from cl_sweeps.report.figures.canvas import Picture
 from cl_sweeps.report.formats import Link, Numbers, Table, text_of
+from cl_sweeps.report.page.columns import Columns
 from cl_sweeps.report.page.data import page_data
 from cl_sweeps.report.sections import Section
 from cl_sweeps.report.statistics import power_note
 from cl_sweeps.store.result import ACCURACY
 
 SCRIPTS = ("common.js", "downloads.js", "filter.js", "tables.js", "chart.js", "runs.js")  # they share one scope
+FIRST_ROWS = 50  # of a table: the others are shown on request
+MAX_COMPARISONS = 5000  # of one table that the page holds, since pairs can outnumber runs many times
 
 # Where a section's tables stand. Any other is folded away under "More tables".
 RESULTS = (
@@ -95,16 +98,17 @@ def render(parts: Sequence[Part], files: Mapping[str, bytes], **opening: Any) ->
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters |= {"text": text_of, "base64": in_base64, "sort_value": sort_value, "meaning": {}.get}
+    environment.filters |= {"text": text_of, "base64": in_base64, "sort_value": sort_value, "columns": Columns}
     environment.tests["link"] = lambda cell: isinstance(cell, Link)
     environment.tests["numbers"] = lambda cell: isinstance(cell, Numbers)
     sections = [part.section for part in parts]
-    records = [record for section in sections for condition in section.conditions for record in condition.records]
+    conditions = {condition.id: condition for section in sections for condition in section.conditions}
+    environment.globals |= {"conditions": conditions, "FIRST_ROWS": FIRST_ROWS, "MAX_COMPARISONS": MAX_COMPARISONS}
     script = "\n".join(map(asset, SCRIPTS))
     return environment.get_template("page.html").render(
         parts=parts,
-        places={"results": RESULTS, "tuning": TUNING, "runs": RUNS},
-        states=Counter(record.status for record in records),
+        places={"results": RESULTS, "runs": RUNS},
+        states=Counter(record.status for condition in conditions.values() for record in condition.records),
         data=page_data(sections, files),
         style=asset("page.css"),
         script=script,

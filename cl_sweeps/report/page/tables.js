@@ -25,7 +25,7 @@ class Table {
 
   constructor(block) {
     this.block = block;
-    this.headings = [...block.querySelectorAll("th")];
+    this.headings = [...block.querySelectorAll("th[data-name]")];
     this.body = block.querySelector("tbody");
     this.elements = [...this.body.rows];
     this.kept = this.elements; // by the filter
