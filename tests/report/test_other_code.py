@@ -59,7 +59,7 @@ def test_the_report_follows_an_edit_and_its_undoing(command, tmp_path, no_figure
     edit(1)
     first = sweep()
     edit(2)
-    for path in (report.write(tmp_path), tmp_path / "report/quick/results.md"):
+    for path in (report.write(tmp_path), tmp_path / "report/quick/results.md", tmp_path / "report/paper/table.md"):
         assert "No finished run is of the present code" in path.read_text(encoding="utf-8")
     worker.imported_code.forget([own / "edited_twice.py"])
     del sys.modules["edited_twice"]
