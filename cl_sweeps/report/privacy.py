@@ -8,7 +8,7 @@ from typing import Any
 from cl_sweeps.report.records import Reader
 
 HIDDEN = "hidden"
-SHORTEST_TOKEN = 8  # characters. A shorter one is a word, as in cls_token=mean
+SHORTEST_TOKEN = 8  # characters. A shorter one may be a word, as in cls_token=mean or password=none
 
 SECRET = r"(?:api|access|private|secret)[_-]?key|token|secret|password|passwd|credentials?|authorization"
 SECRET_NAME = re.compile(rf"(?:{SECRET})$", re.IGNORECASE)
@@ -46,7 +46,8 @@ class Mask:
 
     def text(self, text: str) -> str:
         for secret in self.originals[HIDDEN]:
-            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, text)
+            if len(secret) >= SHORTEST_TOKEN:
+                text = text.replace(secret, HIDDEN)
         text = SECRET_IN_TEXT.sub(without_secret, text)
         text = re.sub(rf"{re.escape(str(self.store))}(?![\w.-])", "STORE", text)
         return PATH.sub(shortened_path, ADDRESS.sub(r"\1\2/…", text))

@@ -13,6 +13,7 @@ from cl_sweeps.report.findings import Findings
 from cl_sweeps.report.folder import PAGE, code_state, replace_files, runs_state
 from cl_sweeps.report.formats import Table, comma_separated, markdown
 from cl_sweeps.report.latex import latex
+from cl_sweeps.report.names import benchmark_name
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.page.render import Part, render
 from cl_sweeps.report.privacy import Mask, hide_private
@@ -50,6 +51,7 @@ def code_notes(section: Section, adopt: str) -> Iterator[str]:
 def make_part(section: Section, options: Options, reader: Reader, *, illustrated: bool) -> Part:
     return Part(
         section,
+        benchmark=benchmark_name(section.benchmark, options.choices.names),
         tables=Tables(section, options).all(),
         pictures=Figures(section, options, reader).all() if illustrated else None,
         code_notes=list(code_notes(section, "python -m cl_sweeps.store adopt STORE")),

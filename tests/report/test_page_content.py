@@ -124,3 +124,15 @@ def test_comparisons_beyond_what_the_page_holds_are_in_its_downloads(tmp_path, n
     assert ">+23.5<" not in page.read_text(encoding="utf-8")
     assert re.search(r"only the first 1 of these\s+2 rows", all_text(page))
     assert "| +23.5 |" in all_text(page)
+
+
+def test_a_secret_that_is_a_common_word_changes_no_other_setting():
+    settings = {"password": "none", "addon": "none"}
+    assert Mask(Path("/store")).settings(settings) == {"password": "hidden", "addon": "none"}
+
+
+def test_the_contents_tell_the_sections_of_a_benchmark_apart(tmp_path, no_figures):
+    save(tmp_path, [make_result(benchmark="cifar10", scale=scale) for scale in ("small", "medium")])
+    save(tmp_path, [make_result(benchmark="cifar100", scale="small")])
+    links = re.findall('<a href="#section-.*?>(.*?) ?</a>', report.write(tmp_path).read_text(encoding="utf-8"))
+    assert links == ["Split CIFAR-10 scale=medium", "Split CIFAR-10 scale=small", "Split CIFAR-100"]

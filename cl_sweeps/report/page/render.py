@@ -37,9 +37,18 @@ class Part:
     """What the page shows of one section."""
 
     section: Section
+    benchmark: str  # its published name
     tables: dict[str, Table]
     pictures: list[Picture] | None  # None if the section is not among those that get figures
     code_notes: list[str]
+
+    def details(self, *, unlike: Sequence["Part"] = ()) -> str:
+        """What its title says beyond the benchmark; or only what tells it from the other parts of that benchmark."""
+        words = self.section.details.items()
+        alike = [part.section.details for part in unlike if part.section.benchmark == self.section.benchmark]
+        return ", ".join(
+            f"{key}={value}" for key, value in words if not alike or any(other.get(key) != value for other in alike)
+        )
 
     def tables_among(self, names: Sequence[str]) -> list[Table]:
         return [self.tables[name] for name in names if name in self.tables]
