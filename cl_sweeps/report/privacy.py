@@ -82,7 +82,7 @@ def hide_private(reader: Reader, mask: Mask) -> None:
         origin["follows_seed"] = mask.settings(origin["follows_seed"])
     for search in reader.searches:
         for name, dimension in search.space.items():
-            dimension.choices = mask.settings(dimension.choices, name)
+            search.space[name] = dimension.model_copy(update={"choices": mask.settings(dimension.choices, name)})
         for trial in search.trials:
             trial.values = mask.settings(trial.values)
     # Last, when every secret setting is known: these may quote one.
