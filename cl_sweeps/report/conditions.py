@@ -95,6 +95,11 @@ class Condition:
         """Whether it trains on all tasks at once."""
         return self.shown.get("method.joint") == "true"
 
+    @property
+    def won_as_preset(self) -> bool:
+        """Whether its search found nothing better than the preset, so that it is the untuned condition too."""
+        return self.search is not None and self.search.preset == self.id
+
     @cached_property
     def done(self) -> list[Record]:
         return [record for record in self.records if record.status == "done"]

@@ -66,7 +66,7 @@ def tuned_alike(condition: Condition, candidates: list[Condition]) -> list[Condi
     def is_unlike(other: Condition) -> bool:
         if condition.search:
             return not other.search
-        return bool(other.tuning) and not (other.search and other.search.preset == other.id)
+        return bool(other.tuning) and not other.won_as_preset
 
     return least(candidates, is_unlike)
 

@@ -48,7 +48,7 @@ class Section:
         """For each method, the settings that its labels name. Not lambda, if that is only tuned to the buffer."""
         factors = {}
         for method, conditions in group_by(self.conditions, lambda condition: condition.method).items():
-            given = [one for one in conditions if "lambda" not in one.tuned]
+            given = [one for one in conditions if "lambda" not in one.tuned or one.won_as_preset]
             points = {(one.shown["buffer"], one.shown["lambda"]) for one in given}
             swept = len(points) > len(dict(points))
             keys = dict.fromkeys(key for condition in conditions for key in condition.keys)
@@ -59,15 +59,18 @@ class Section:
         """Conditions that differ in this one setting alone, each family in the order of its levels.
 
         What a search chose is no difference, but the winners of searches form families of their own.
+        In a sweep of a searched setting, a preset that won is a level like any other.
         """
         conditions = self.conditions if unfinished else self.finished
         current = (one for one in conditions if one.tuning != TUNED_EARLIER)
-        varied = (one for one in current if key in self.factors[one.method] and key not in one.tuned)
+        given = (one for one in current if key not in one.tuned or one.won_as_preset)
+        varied = (one for one in given if key in self.factors[one.method])
 
         def others(condition: Condition) -> tuple[str | None, ...]:
             names = (name for name in self.factors[condition.method] if name != key)
-            values = (None if name in condition.tuned else condition.shown.get(name) for name in names)
-            return condition.method, condition.tuning, *values
+            searched = [] if key in condition.tuned else condition.tuned
+            values = (None if name in searched else condition.shown.get(name) for name in names)
+            return condition.method, condition.tuning if searched else "", *values
 
         return [
             sorted(family, key=lambda condition: level_order(condition.shown.get(key, "absent")))

@@ -1,7 +1,7 @@
 """The winners of searches in labels, comparisons and tables."""
 
 import pytest
-from records import make_result, pairs, save, save_tuned, save_tuned_store, sections_of, seeds_of, table
+from records import findings_of, make_result, pairs, save, save_tuned, save_tuned_store, sections_of, seeds_of, table
 
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.records import Reader
@@ -29,6 +29,12 @@ def test_a_winner_is_labelled_tuned_and_leaves_its_presets_label_alone(tmp_path)
     assert [row["trials"] for row in table(tmp_path, "winners", only="tuned")] == ["30"]
 
 
+def test_a_preset_that_won_keeps_its_place_in_a_sweep(tmp_path):
+    save_tuned(tmp_path, "derpp", SCORES, budget=1, **{"lambda": 0.1})
+    save(tmp_path, seeds_of("derpp", SCORES, **{"lambda": 1.0}))
+    assert [row["tried"] for row in table(tmp_path, "best_lambda")] == ["0.1, 1"]
+
+
 def test_an_argument_that_follows_a_searched_one_is_not_in_the_label(tmp_path):
     search = save_tuned(tmp_path, "bfp", SCORES)
     strategies = {"dark": {"_target_": "dark", "weight": 0.23}, "projection": {"_target_": "p", "logits": 0.23, "x": 2}}
@@ -42,9 +48,11 @@ def test_an_argument_that_follows_a_searched_one_is_not_in_the_label(tmp_path):
 
 def test_a_method_with_nothing_to_tune_is_not_called_tuned(tmp_path):
     search = save_tuned(tmp_path, "ncm", SCORES, budget=1)
-    write_search(Store(tmp_path), search.model_copy(update={"space": {}}))
+    write_search(Store(tmp_path), search.model_copy(update={"space": {}, "trials": [], "winner": None}))
     assert labels_of(tmp_path) == ["ncm buffer=200"]
     assert not table(tmp_path, "winners")
+    save_tuned(tmp_path, "er", SCORES)
+    assert "with 12 trials; there was nothing to tune in NCM." in findings_of(tmp_path).tables[0].caption
 
 
 def test_tuned_methods_meet_their_tuned_baseline_at_the_same_buffer(tmp_path):
