@@ -10,6 +10,7 @@ from pylatexenc.latexencode import get_builtin_uni2latex_dict
 
 from cl_sweeps.report.choices import CHOICES
 from cl_sweeps.report.formats import Cell, Numbers, Table, text_of
+from cl_sweeps.report.headings import stacked_headings
 
 MAX_ROWS = 45  # of one float: more do not fit a page, and TeX cannot measure a box of some thousands
 MAX_CHARACTERS = 120  # of a cell on one line, for the same reason
@@ -117,20 +118,17 @@ def cell_code(cell: Cell) -> str:
 
 def stacked_header(table: Table) -> list[str]:
     """A line for each level of the headings, with a rule under each cell that spans columns."""
-    first, *names = table.columns
-    used = [level for level in zip(*(table.headings[name].levels for name in names), strict=True) if any(level)]
-    headings = list(zip(*used, strict=True))
+    upper, last = stacked_headings(table)
     lines = []
-    for depth in range(1, len(headings[0])):
+    for level in upper:
         cells, rules, start = [""], [], 2
-        for levels, group in groupby(heading[:depth] for heading in headings):
-            width = len(list(group))
-            cells.append(rf"\multicolumn{{{width}}}{{c}}{{{escape(levels[-1])}}}")
-            if levels[-1]:
+        for text, width in level:
+            cells.append(rf"\multicolumn{{{width}}}{{c}}{{{escape(text)}}}")
+            if text:
                 rules.append(rf"\cmidrule(lr){{{start}-{start + width - 1}}}")
             start += width
         lines += [line_of(cells), " ".join(rules)]
-    return [*lines, line_of(map(escape, [first, *(levels[-1] for levels in headings)]))]
+    return [*lines, line_of(map(escape, [next(iter(table.columns)), *last]))]
 
 
 def one_float(caption: str, body: list[str]) -> str:
