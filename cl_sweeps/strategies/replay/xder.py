@@ -19,7 +19,10 @@ pass, which leaves BatchNorm's running statistics alone.
 mean⁺ averages the positive entries, and is 0 if there are none. L_past covers the stream batch; L_future also covers
 D and D', each stored image once.
 
-Departure: the views are those of `strong_augment`, which follows torchvision where the authors use Kornia.
+If g is negative and max(v) is near 0, cap enlarges v without limit, as Mammoth's does. attenuation=0 rules that out.
+
+Departures: the views are those of `strong_augment`, which lists its own. Slots that do not divide among the classes go
+to the first classes, where Mammoth gives them to the newest.
 """
 
 from functools import partial

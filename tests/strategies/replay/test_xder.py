@@ -5,6 +5,7 @@ import torch
 from equations import assert_terms, cross_entropy, mean, squared_error, supcon, take_step
 from helpers import learner_inside, planned_step
 
+from cl_sweeps.strategies.replay.xder import LogitRewriting
 from cl_sweeps.strategies.shared.slot_table import new_slots, training_logits
 from cl_sweeps.strategies.shared.strong_augment import strong_views
 
@@ -77,6 +78,13 @@ def test_a_step_rewrites_logits_and_its_views_leave_running_statistics_alone(tin
     assert outcomes == {True, False}
     torch.testing.assert_close((strategy.logits.rows, strategy.replays.rows), (expected, replays))
     torch.testing.assert_close(learner.network.first[1].running_var, student.first[1].running_var)
+
+
+@pytest.mark.parametrize(("attenuation", "expected"), [(0.85, [-0.85, 170.0]), (0, [0.0, 0.0])])
+def test_a_negative_true_logit_enlarges_a_capped_block_unless_attenuation_is_0(attenuation, expected):
+    stored, fresh = torch.tensor([[-1.0, -3.0, 0.5, 0.5]]), torch.tensor([[9.0, 9.0, 0.01, -2.0]])
+    revised = LogitRewriting(0.3, attenuation).implant(stored, fresh, torch.tensor([0]), slice(2, None))
+    assert revised[0].tolist() == pytest.approx([-1.0, -3.0, *expected])
 
 
 def test_a_task_end_caps_new_logits_and_rewrites_old_ones(tiny):
