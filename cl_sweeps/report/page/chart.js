@@ -82,9 +82,10 @@ function lossChart(losses, terms, width) {
   const chart = new Chart({ title: "Loss", width, height: 270, x: [0, losses.steps.at(-1) || 1], y, xLabel: "step" });
   const spans = taskSpans(losses);
   chart.markTasks(spans);
+  const middles = losses.steps.map((end, place) => ((losses.steps[place - 1] ?? 0) + end) / 2);
   for (const { values, colour } of terms) {
     for (const { places } of spans) {
-      const points = places.filter((place) => values[place] !== null).map((place) => [losses.steps[place], values[place]]);
+      const points = places.filter((place) => values[place] !== null).map((place) => [middles[place], values[place]]);
       chart.line(points, colour);
       if (values.length <= MAX_DOTTED || points.length === 1) chart.dots(points, colour);
     }

@@ -40,7 +40,7 @@ function curvesOf(run, condition) {
   if (run.status !== "done") return [];
   const width = dialogBody.clientWidth;
   const explained =
-    "Each weighted term and their total. A point is the mean over the steps since the point before. " +
+    "Each weighted term and their total. A point is the mean over the steps around it. " +
     "Dashed lines mark the changes of task.";
   const absent = "This run took no steps, or its history is not in the store.";
   return [
