@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from statistics import fmean
 from typing import Any, TypeVar
 
@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from cl_sweeps.errors import SettingError
 from cl_sweeps.report.losses import Losses, points_for, thinned_losses
 from cl_sweeps.store.labels import BUILT_IN, data_file
-from cl_sweeps.store.layout import Run, Store
+from cl_sweeps.store.layout import Run, Store, damaged
 from cl_sweeps.store.result import Rows, first_problem, has_other_test_domains
 from cl_sweeps.store.searches import SearchRecord, read_search, search_files
 from cl_sweeps.store.summary import scored_result
@@ -78,6 +78,18 @@ def task_means(history: Rows) -> Rows:
     return [{name: fmean(values) for name, values in found.items()} for found in tasks.values()]
 
 
+def sound_search(path: Path) -> SearchRecord:
+    """Tables and figures look trials and tasks up by the numbers in it."""
+    search = read_search(path)
+    if not search.space or search.condition is None:  # nothing of it is shown
+        return search
+    if (search.winner or 0) not in range(len(search.trials)):  # without a winner, the preset stands
+        raise damaged(path, "its winner is not among its trials")
+    if not all(1 <= task <= search.tasks for task in (*search.stops, search.tasks)):
+        raise damaged(path, "it names a task that it does not have")
+    return search
+
+
 class Reader:
     def __init__(self, store: Store) -> None:
         self.problems: dict[str, str] = {}  # by file
@@ -87,7 +99,7 @@ class Reader:
         self.searches: list[SearchRecord] = []
         for path in search_files(store):
             try:
-                self.searches.append(read_search(path))
+                self.searches.append(sound_search(path))
             except (SettingError, OSError) as error:
                 self.problems[f"searches/{path.name}"] = str(error).replace(str(path), "it")
         for record in self.records:

@@ -15,6 +15,7 @@ from cl_sweeps.report.folder import is_up_to_date
 from cl_sweeps.report.losses import thinned_losses
 from cl_sweeps.report.page import render
 from cl_sweeps.report.privacy import Mask
+from cl_sweeps.report.records import Reader
 from cl_sweeps.store.layout import Store
 from cl_sweeps.store.searches import Dimension, write_search
 
@@ -98,10 +99,13 @@ def test_a_new_or_changed_search_makes_the_report_stale(tmp_path, no_figures):
         assert not is_up_to_date(folder, store)
 
 
-@pytest.mark.parametrize("content", ["", '{"format": 2, "na', "[]", '{"format": 2}', '{"format": 99}'])
+@pytest.mark.parametrize(
+    "content", ['{"format": 2, "na', "[]", '{"format": 2}', {"format": 99}, {"winner": 99}, {"stops": [0]}]
+)
 def test_a_damaged_search_is_named_and_costs_only_its_own_part(tmp_path, no_figures, caplog, content):
     damaged, _ = save_tuned(tmp_path, "er", [10, 20]), save_tuned(tmp_path, "derpp", [30, 50])
-    (tmp_path / f"searches/{damaged.name}.json").write_text(content)
+    path = tmp_path / f"searches/{damaged.name}.json"
+    path.write_text(content if isinstance(content, str) else json.dumps(json.loads(path.read_text()) | content))
     page = report.write(tmp_path).read_text(encoding="utf-8")
     assert f"searches/{damaged.name}.json" in page
     assert f"searches/{damaged.name}.json" in caplog.text
@@ -136,3 +140,10 @@ def test_the_contents_tell_the_sections_of_a_benchmark_apart(tmp_path, no_figure
     save(tmp_path, [make_result(benchmark="cifar100", scale="small")])
     links = re.findall('<a href="#section-.*?>(.*?) ?</a>', report.write(tmp_path).read_text(encoding="utf-8"))
     assert links == ["Split CIFAR-10 scale=medium", "Split CIFAR-10 scale=small", "Split CIFAR-100"]
+
+
+@pytest.mark.parametrize("changes", [{"winner": None}, {"winner": None, "space": {}, "trials": []}])
+def test_a_search_without_a_winner_is_not_damaged(tmp_path, changes):
+    write_search(Store(tmp_path), save_tuned(tmp_path, "er", [10, 20]).model_copy(update=changes))
+    reader = Reader(Store(tmp_path))
+    assert (len(reader.searches), reader.problems) == (1, {})

@@ -227,8 +227,7 @@ def test_downloads_are_the_reports_files(page, folder):
 
 def test_the_page_fits_the_screen_and_a_rows_name_stays_in_view(page):
     width = page.viewport_size["width"]
-    for summary in page.locator("main summary").all():
-        summary.click()
+    page.locator("main details").evaluate_all("all => all.forEach((details) => details.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     runs = table(page, "runs")
     scrolled = runs.locator(".scroll").evaluate("box => { box.scrollLeft = 9999; return box.scrollLeft }")
