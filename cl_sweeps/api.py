@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,13 +44,23 @@ def run(*settings: str, addon: type | None = None, config_dir: str | Path | None
         with hydra_errors():
             store = Store(str(composer.load(shared).tree.store))
         composer = Composer(config_dir, generated=[install(addon, store.root)])
-        overrides = with_addon(addon.__name__, overrides)
+        if not study_has_addon(addon.__name__, composer, overrides):
+            overrides = with_addon(addon.__name__, overrides)
     sweep = sweep_for(Request(composer, overrides, multirun=True))
     with current_code(sweep):
         finished = sweep.run()
     if not finished:
         raise RuntimeError("; ".join(sweep.shortfalls()))
     return [run.result() | {"folder": str(run.folder)} for run in sweep.runs if run.finished]
+
+
+def study_has_addon(name: str, composer: Composer, overrides: list[str]) -> bool:
+    """Whether a study, such as that of a search's winners, says itself which runs get this add-on."""
+    keys = set(map(key_of, overrides))
+    if "study" in keys and "addon" not in keys:
+        with suppress(SettingError):  # the settings may need the add-on. Other faults are met again
+            return any(job.choices["addon"] == name for job in Request(composer, overrides, multirun=True).jobs)
+    return False
 
 
 def with_addon(name: str, overrides: list[str]) -> list[str]:

@@ -263,6 +263,8 @@ def explain(error: ValidationError, prefix: str = "") -> SettingError:
     remedy = REMEDIES.get(name) or first["msg"].replace("Input should", "it should")
     if isinstance(first["input"], dict) and any(isinstance(key, int) for key in first["input"]):
         remedy += "; to choose a value by the buffer, write {default: {200: ..., 500: ...}}"
+    if "interval(" in str(first["input"]) and isinstance(first["input"], str):
+        remedy = "in a method's or an experiment's file, a range goes under method.search"
     value = "" if first["type"].startswith("missing") else f"={first['input']}"
     return SettingError(f"{name}{value} is not valid: {remedy}.")
 

@@ -4,17 +4,25 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cl_sweeps.config.composer import Composed
+from cl_sweeps.config.loaded import UnknownSetting
 from cl_sweeps.config.origin import Presets, described
 from cl_sweeps.config.overrides import key_of
 from cl_sweeps.config.presets import make_settings
 from cl_sweeps.config.ranges import COUNTS, Dimension, dimension_of, is_relative
-from cl_sweeps.config.schema import declared
+from cl_sweeps.config.schema import Layer, OptimizerOptions, declared
 from cl_sweeps.config.study import written
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import as_typed, flatten
 
 TUNABLE = ("lr", "lambda", "method.lambda", "readout", "memory", *COUNTS)
 TUNABLE_SECTIONS = ("optimizer.", "strategies.", "backbone.", "memory_options.", "callbacks.", "benchmark.transform.")
+
+# These are null in a job's configuration unless the user has given them.
+LEFT_TO_PRESETS = (
+    *Layer.model_fields,
+    *(f"optimizer.{name}" for name in OptimizerOptions.model_fields),
+    *("lambda", "memory", "memory_epochs"),
+)
 
 
 class Space:
@@ -23,6 +31,11 @@ class Space:
     def __init__(self, job: Composed, presets: Presets) -> None:
         if job.config.start_from is not None:
             raise SettingError("tune cannot go with start_from: a continued run keeps the settings of the first.")
+        if "data.split_seed" in job.follows_seed:
+            raise SettingError(
+                "tune needs one split of the data, or its trials could see the final runs' test images. "
+                "Give data.split_seed a number."
+            )
         self.job = job
         self.has_addon = job.choices["addon"] != "none"
         # Beside add-ons, `lambda` is theirs. It means nothing to a job that has none.
@@ -37,10 +50,10 @@ class Space:
         origin = presets.origin(settings, job)
         self.values = described(settings, origin) | as_typed(settings)
         self.typed = [key_of(line) for line in job.ranges]
-        given = {*map(self.name_of, self.typed), *origin.departures, *self.given_names()}
-        for name, line, file in self.declared_ranges():
+        given = {*map(self.name_of, self.typed), *self.given_names(origin.departures)}
+        for name, (key, value, file) in self.declared_ranges().items():
             if name not in given:
-                self.add_declared(name, line, file)
+                self.add_declared(name, key, value, file)
         for line in job.ranges:
             own_name = self.name_of(key_of(line))
             if own_name is None or not self.add(own_name, line):
@@ -67,50 +80,56 @@ class Space:
             return None if self.lacks_lambda or (key == "addon.lambda" and not self.has_addon) else "lambda"
         return "lambda" if key == "method.lambda" and not self.has_addon else key
 
-    def given_names(self) -> Iterator[str | None]:
-        """What the user has given a value, in the command or a file, is not searched, even if it is the preset's."""
-        for key in map(key_of, self.job.overrides):
-            layer, _, rest = key.partition(".")
-            is_layered = layer in ("method", "scale", "benchmark") and rest != "lambda"
-            yield from (self.name_of(key), rest) if is_layered else [self.name_of(key)]
-        for name, value in flatten(self.job.config.model_dump(by_alias=True)):
-            if value is not None and (name in ("lr", "lambda", "readout", "memory") or name.startswith("optimizer.")):
+    def given_names(self, departures: list[str]) -> Iterator[str | None]:
+        """What the user has given a value is not searched. A change to a benchmark or a scale only moves the preset."""
+        for override in self.job.overrides:
+            if not override.endswith("=null"):
+                key = key_of(override)
+                yield self.name_of(key if key == "method.lambda" else key.removeprefix("method."))
+        for name, value in flatten(self.job.config.model_dump(by_alias=True)):  # an experiment's file may give these
+            if value is not None and name in LEFT_TO_PRESETS:
                 yield self.name_of(name)
+        yield from (name for name in departures if name not in LEFT_TO_PRESETS)
 
-    def declared_ranges(self) -> Iterator[tuple[str, str, str]]:
-        """Each one's name, its text as an override, and the file that has it."""
-        job = self.job
+    def declared_ranges(self) -> dict[str, tuple[str, Any, str]]:
+        """By name: the key and the value as they were written, and the file. An add-on's replace its method's."""
+        job, found = self.job, {}
+        methods_weight = "method.lambda" if self.has_addon else "lambda"
         for owner in ("method", "addon") if self.has_addon else ("method",):
+            weights = {"method.lambda": methods_weight, "addon.lambda": "lambda"}
             for key, value in flatten(getattr(job.config, owner).search):
-                name = key_of(key)
-                if name == "lambda" and owner == "method" and self.has_addon:
-                    name = "method.lambda"
-                text = f"choice({','.join(map(as_text, value))})" if isinstance(value, list) else value
-                if value is not None:
-                    yield name, f"{key}={text}", f"{owner}={job.choices[owner]}"
+                name = f"{owner}.lambda" if key == "lambda" else key_of(key)
+                found[weights.get(name, name)] = key, value, f"{owner}={job.choices[owner]}"
+        return found
 
-    def add_declared(self, name: str, line: str, file: str) -> None:
+    def add_declared(self, name: str, key: str, value: Any, file: str) -> None:
         composer = self.job.composer
+        line = f"{key}=choice({','.join(map(as_text, value))})" if isinstance(value, list) else f"{key}={value}"
         try:
             if line.count("(") != line.count(")"):
                 raise SettingError(f"{line} is cut off at a comma. Inside YAML's braces, put a range in quotes.")
+            if isinstance(value, list) and None in value:
+                raise SettingError(f"null cannot be among the choices of {name}.")
+            check_tunable(name)
             section, *inside = name.split(".")
             if section == "strategies" and inside[0] not in composer.files_alone(self.fixed).written["strategies"]:
                 raise SettingError(f"it has no strategy {inside[0]!r}.")
+            if value is None:
+                return
             if not self.values.get(name) and name in declared() and is_relative(composer.grammar.parse(line)):
                 return  # as for a method without a lambda
-            if section != "strategies" or inside[0] in self.job.config.strategies:
-                self.add(name, line)
+            self.add(name, line)
+        except UnknownSetting:
+            raise SettingError(
+                f"In the search of {file}: there is no setting {name!r}. "
+                "An argument that is searched needs a value in the file too, as its preset."
+            ) from None
         except SettingError as error:
             raise SettingError(f"In the search of {file}: {error}") from None
 
     def add(self, name: str, line: str) -> bool:
         """False if the range would change nothing."""
-        if not (name in TUNABLE or name.startswith(TUNABLE_SECTIONS)) or name.endswith("_target_"):
-            raise SettingError(
-                f"{line}: {name} cannot be searched. List its values to sweep over them. A search takes "
-                f"{', '.join([*TUNABLE, *(f'{section}*' for section in TUNABLE_SECTIONS)])}."
-            )
+        check_tunable(name)
         if name.endswith("lambda") and self.values.get(name) is None:
             return False
         if name.startswith("strategies.") and name.split(".")[1] not in self.job.config.strategies:
@@ -122,6 +141,14 @@ class Space:
             return False
         self.dimensions[name] = dimension
         return True
+
+
+def check_tunable(name: str) -> None:
+    if not (name in TUNABLE or name.startswith(TUNABLE_SECTIONS)) or name.endswith("_target_"):
+        raise SettingError(
+            f"{name} cannot be searched. List its values to sweep over them. A search takes "
+            f"{', '.join([*TUNABLE, *(f'{section}*' for section in TUNABLE_SECTIONS)])}."
+        )
 
 
 def as_text(value: Any) -> str:

@@ -34,8 +34,10 @@ def parse(path: Path, text: str) -> DictConfig:
         content = OmegaConf.create(text)
     except (YAMLError, OmegaConfBaseException) as error:
         raise SettingError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    except AssertionError:  # OmegaConf's answer to a lone number
+        content = None
     if not isinstance(content, DictConfig):
-        raise SettingError(f"{path} must hold lines of the form name: value, not a list.")
+        raise SettingError(f"{path} must hold lines of the form name: value, not a list or one value.")
     return content
 
 

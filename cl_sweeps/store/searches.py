@@ -15,6 +15,7 @@ from cl_sweeps.store.result import Fields, first_problem
 class TrialRecord(Fields):
     values: dict[str, Any]  # under their typed names. The preset's may lie outside the ranges, or be missing
     accuracies: list[float]  # on validation images, after each task that the search took it through
+    promise: float = 0  # what it was ranked by at its last stop. After the last task, its accuracy
     steps: int
     diverged: bool
     runs: list[str]  # its folders under trials/, one for each of the search's seeds

@@ -1,10 +1,12 @@
 """Estimate a run's time by timing a few of its real steps."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import torch
 
+from cl_sweeps.errors import Diverged
 from cl_sweeps.store.job import Job
 from cl_sweeps.sweep.trial import build
 from cl_sweeps.training.blocks import BlockRunner
@@ -52,15 +54,19 @@ def step_seconds(learner: MethodLearner, job: Job) -> float:
         runner.start_epoch(plan)
         middle = range(plan.steps // 2, plan.steps // 2 + 1)
         for _ in range(1 + (runner.graphs is not None)):
-            runner.run(middle)
-            runner.report(middle)
+            take_step(runner, middle)
         started, count = time.perf_counter(), 0
         while time.perf_counter() - started < TIMED_SECONDS:
-            runner.run(middle)
-            runner.report(middle)
+            take_step(runner, middle)
             count += 1
         step = (time.perf_counter() - started) / count
         plan.timeline.advance(plan.steps)
     learner.task = replace(learner.task, train=learner.random("sample").permutation(learner.task.train)[:SAMPLE])
     learner.end_task()
     return step
+
+
+def take_step(runner: BlockRunner, step: range) -> None:
+    runner.run(step)
+    with suppress(Diverged):  # one batch over and over may diverge where the run would not. It takes as long
+        runner.report(step)

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
 
+from cl_sweeps.metrics import final_accuracy
 from cl_sweeps.store.searches import TrialRecord
 
 PRESET = 0  # its place among the trials
@@ -29,10 +31,23 @@ def kept_count(trials: int, stop_number: int) -> int:
     return min(trials, max(FEWEST_KEPT, round(trials * KEPT[stop_number])))
 
 
+def promise(accuracies: Sequence[float], task: int, tasks: int) -> float:
+    """What a trial is ranked by, from its accuracy on each task so far.
+
+    Their mean flatters a trial that forgets, since the newest task counts for far more than it will at the end. So that
+    task gets only its final weight, unless this would flatter a trial that has stopped learning.
+    """
+    mean = final_accuracy([accuracies])
+    if task == tasks or len(accuracies) != task:  # domains may share their held-out images
+        return mean
+    *earlier, newest = accuracies
+    return min(mean, (fmean(earlier) * (tasks - 1) + newest) / tasks)
+
+
 def ranked(numbers: Iterable[int], trials: Sequence[TrialRecord]) -> list[int]:
-    """Those that have not diverged: the furthest first, and of those the most accurate, and of those the earliest."""
+    """Those that have not diverged: the furthest first, and of those the most promising, and of those the earliest."""
     sound = sorted(number for number in numbers if not trials[number].diverged)
-    return sorted(sound, key=lambda number: (-len(trials[number].accuracies), -trials[number].accuracies[-1]))
+    return sorted(sound, key=lambda number: (-len(trials[number].accuracies), -trials[number].promise))
 
 
 def planned_tasks(budget: int, tasks: int, stops: Sequence[int]) -> int:

@@ -15,12 +15,13 @@ from cl_sweeps.store.layout import Store
 from cl_sweeps.store.searches import SearchRecord, TrialRecord, read_search, search_file, write_search
 from cl_sweeps.sweep.inputs import scenario_of
 from cl_sweeps.sweep.jobs import JobList
-from cl_sweeps.tuning.schedule import FEWEST_KEPT, PRESET, kept_count, ranked, stops_for, waves
+from cl_sweeps.tuning.schedule import FEWEST_KEPT, PRESET, kept_count, promise, ranked, stops_for, waves
 
 Values = dict[str, Any]
 Round = list[tuple[Job, str]]  # jobs to train up to their stops, with their labels
 
 VALIDATION = 0.1  # unless the user gives a share
+MOST_REPEATS = 100  # of runs that have been tried, among a wave's proposals
 
 
 def as_trial(space: Space, values: Values, seed: int) -> Composed:
@@ -90,8 +91,10 @@ class Search:
             return
         first_stop, *later = [*record.stops, record.tasks]
         for wave in waves(record.budget):
-            for values in self.proposed(wave):
+            for values in islice(self.proposed(wave), len(wave) + MOST_REPEATS):
                 self.add_trial(values)
+                if len(record.trials) == wave.stop:
+                    break
             yield from self.take_to(first_stop, range(wave.start, len(record.trials)))
             if len(record.trials) < wave.stop:  # the space has no more to offer
                 break
@@ -107,26 +110,27 @@ class Search:
         if best := ranked(range(len(record.trials)), record.trials):
             self.end(best[0])
 
-    def proposed(self, wave: range) -> list[Values]:
+    def proposed(self, wave: range) -> Iterator[Values]:
         """What was proposed for this wave before comes first, so that no new release of Optuna can discard trials."""
         tried = [trial.values for trial in self.record.trials] or [self.space.preset]
-        found = [] if wave.start else tried[:1]
+        scores = [trial.promise for trial in self.record.trials]
+        if wave.start == PRESET:
+            yield self.space.preset
         paths = [] if self.options.force else self.store.root.glob(f"searches/{self.stem}-n*.json")
         stored = max((read_search(path).trials for path in paths), key=len, default=[])
-        found += [trial.values for trial in stored[wave.start + len(found) : wave.stop]]
-        if len(found) < len(wave):
-            from cl_sweeps.tuning.sampling import proposals
+        yield from (trial.values for trial in stored[max(wave.start, PRESET + 1) : wave.stop])
 
-            scores = [0 if trial.diverged else trial.accuracies[-1] for trial in self.record.trials]
-            fresh = proposals(self.record.space, self.options.tuning, tried, scores)
-            found += list(islice((values for values in fresh if values not in found), len(wave) - len(found)))
-        return found
+        from cl_sweeps.tuning.sampling import proposals
+
+        yield from proposals(self.record.space, self.options.tuning, tried, scores)
 
     def add_trial(self, values: Values) -> None:
-        given = values if self.record.trials else {}
-        self.jobs.append([self.make_job(given, seed) for seed in self.record.seeds])
-        runs = [job.name for job in self.jobs[-1]]
-        self.record.trials.append(TrialRecord(values=values, accuracies=[], steps=0, diverged=False, runs=runs))
+        """Unless it would repeat one. Other values can give the same run, as two momenta do under Adam."""
+        jobs = [self.make_job(values if self.jobs else {}, seed) for seed in self.record.seeds]
+        runs = [job.name for job in jobs]
+        if all(trial.runs != runs for trial in self.record.trials):
+            self.jobs.append(jobs)
+            self.record.trials.append(TrialRecord(values=values, accuracies=[], steps=0, diverged=False, runs=runs))
 
     def take_to(self, stop: int, numbers: Iterable[int]) -> Iterator[Round]:
         record, numbers = self.record, sorted(numbers)
@@ -147,6 +151,9 @@ class Search:
         trial.accuracies = [fmean(after) for after in zip(*(one.accuracies[:stop] for one in seeds), strict=False)]
         trial.steps = sum(one.steps[:stop][-1] for one in seeds)
         trial.diverged = len(trial.accuracies) < stop
+        trial.promise = (
+            0 if trial.diverged else fmean(promise(one.accuracy_matrix[stop - 1], stop, one.tasks) for one in seeds)
+        )
 
     def stand_ins(self) -> list[int]:
         """The best of the stopped trials, if all that were promoted have diverged since."""
@@ -156,7 +163,9 @@ class Search:
 
     def end(self, winner: int | None) -> None:
         self.record.winner = winner
-        self.record.condition = self.listed.make_job(as_final(self.space, self.chosen, 0)).condition
+        self.record.condition = self.listed.make_job(
+            as_final(self.space, self.chosen, self.space.job.config.seed)
+        ).condition
         self.record.chosen_at = now()
 
 

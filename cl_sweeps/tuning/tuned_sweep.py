@@ -80,7 +80,11 @@ class TunedSweep(Sweep):
             say(line)
         left = [search for search in self.searches if not search.ended]
         if extremes := [self.placed(job) for search in left if search.record.space for job in search.extremes()]:
-            self.check(extremes)
+            try:
+                self.check(extremes)
+            except SettingError as error:
+                hint = " For a range of whole numbers, write int(interval(1,8))." if "integer" in str(error) else ""
+                raise SettingError(f"{error}{hint}") from None
         if self.options.dry_run:
             self.state_cost([search for search in left if search.record.space])
             return super().carry_out()

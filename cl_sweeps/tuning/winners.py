@@ -7,8 +7,9 @@ import yaml
 from filelock import FileLock
 
 from cl_sweeps.config.overrides import PATHS, Grammar, key_of, quote_paths
+from cl_sweeps.config.space import Space
 from cl_sweeps.files import atomic
-from cl_sweeps.settings import Execution, SweepOptions
+from cl_sweeps.settings import Execution, SweepOptions, flatten
 from cl_sweeps.store.layout import Store
 from cl_sweeps.tuning.search import Search
 
@@ -21,18 +22,28 @@ def study_text(winners: list[tuple[Search, list[int]]]) -> str:
     """Each search comes with its final seeds. A preset's values are spelt out, so that they hold on any benchmark."""
     lines = [HEADER, "grids:\n"]
     for search, seeds in winners:
-        space, record = search.space, search.record
-        grid: dict[str, Any] = {group: space.job.choices[group] for group in ("method", "benchmark")}
-        for override in space.overrides(search.chosen or space.preset):
-            if key_of(override).split(".")[0] not in LEFT_OUT:
-                grid[override.partition("=")[0]] = as_value(override, space.job.composer.grammar)
-        if space.job.config.validation:  # a file may have set it, for the trials
-            grid["validation"] = 0
-        grid["seed"] = seeds
+        record, grid = search.record, grid_of(search.space, search.chosen or search.space.preset) | {"seed": seeds}
         names = f"{', '.join(record.space)}: the best of {len(record.trials)} trials"
         lines.append(f"# {names if record.space else 'nothing to tune'}\n")
         lines.append(yaml.safe_dump([grid], sort_keys=False, allow_unicode=True, default_flow_style=None, width=2**20))
     return "".join(lines)
+
+
+def grid_of(space: Space, values: dict[str, Any]) -> dict[str, Any]:
+    composer = space.job.composer
+    usual, from_files = (dict(flatten(one.written)) for one in (composer.load([]), composer.files_alone(space.fixed)))
+    grid: dict[str, Any] = {group: space.job.choices[group] for group in ("method", "benchmark")}
+    for override in space.overrides(values):
+        if key_of(override).split(".")[0] not in LEFT_OUT:
+            grid[override.partition("=")[0]] = as_value(override, composer.grammar)
+    if "lambda" in grid and not space.has_addon and from_files["lambda"] is None:
+        weight = grid.pop("lambda")  # under that name, an add-on that is typed later would take it
+        grid |= {"method.lambda": weight} if space.values["lambda"] is not None else {}
+    # What an experiment's file says of the sweep, and of validation, was for the search.
+    for name, value in usual.items():
+        if name.split(".")[0] in (*SweepOptions.model_fields, "validation") and from_files[name] != value:
+            grid[name] = value
+    return grid
 
 
 def as_value(override: str, grammar: Grammar) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cl_sweeps.config.study import written
 from cl_sweeps.store.searches import SearchRecord
 from cl_sweeps.tuning.schedule import PRESET
 from cl_sweeps.tuning.search import in_words
@@ -35,6 +36,9 @@ def outcome(record: SearchRecord) -> Iterator[str]:
     score = f"{winner.accuracies[-1]:.1f}% on validation images"
     if record.winner == PRESET:
         yield f"{record.label}: the preset is the best of {len(record.trials)} trials, with {score}."
+        for name, dimension in record.space.items():
+            if not dimension.holds(value := preset.values.get(name)):
+                yield f"  Its {name}={written(value)} is outside the range ({dimension}). The final runs use it."
         return
     against = "The preset diverged" if preset.diverged else f"The preset has {preset.accuracies[-1]:.1f}%"
     yield (

@@ -37,9 +37,16 @@ def test_every_method_has_a_space_whose_ends_can_run(tiny, on_features):
             check_arguments(job)
 
 
-@pytest.mark.parametrize("given", ["lr=0.05", "method.lr=0.2", "benchmark.lr=0.2"])
+@pytest.mark.parametrize("given", ["lr=0.05", "method.lr=0.2"])
 def test_a_given_value_is_not_searched(given):
     assert list(spaces("method=derpp", given, "strategies.replay.weight=0.5")[0]) == ["lambda"]
+
+
+def test_a_benchmarks_value_moves_the_range_where_it_applies_and_null_gives_nothing():
+    assert spaces("method=er,gdumb", "benchmark.lr=0.2", "lr=null") == [
+        {"lr": "0.02 to 2, log"},
+        {"lr": "0.005 to 0.5, log"},
+    ]
 
 
 def test_an_experiment_fixes_a_value_too(tmp_path):
@@ -75,6 +82,19 @@ def own_method(folder, search):
     return Composer(folder)
 
 
+def test_a_file_may_name_the_methods_weight_in_full_and_an_addon_may_drop_a_range(tmp_path):
+    for name, text in {
+        "method/mine": "defaults: [der, _self_]\nmethod: {search: {method.lambda: 'interval(2, 3)'}}",
+        "addon/fixed": "defaults: [icf, _self_]\naddon: {search: {lr: null, addon.lambda: null}}",
+    }.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / f"{name}.yaml").write_text(text)
+    assert spaces("method=mine", "addon=none,fixed", using=Composer(tmp_path)) == [
+        {"lambda": "2 to 3", "lr": "0.02 to 2, log"},
+        {"method.lambda": "2 to 3"},
+    ]
+
+
 def test_a_users_file_adds_and_removes_ranges(tmp_path):
     mine = own_method(tmp_path, "{lr: null, strategies: {scr: {review: [true, false]}}}")
     assert spaces("method=mine", using=mine) == [
@@ -88,6 +108,8 @@ def test_a_users_file_adds_and_removes_ranges(tmp_path):
         ("{lr: interval(0.1, 1)}", "put a range in quotes"),
         ("{strategies.src.temperature: 'interval(0.1, 1)'}", "no strategy 'src'"),
         ("{strategies.scr.temperatur: 'interval(0.1, 1)'}", "no setting"),
+        ("{learning_rate: null}", "cannot be searched"),
+        ("{lr: [null, 1]}", "null cannot be"),
         ("{lr: 0.1}", "is no range"),
         ("{buffer: [100, 200]}", "cannot be searched"),
     ],
@@ -115,6 +137,7 @@ def test_a_mistake_in_a_files_search_is_named(tmp_path, search, message):
         ("tune=3 optimizer.momentum=tag(relative,interval(1,2))", "multiples of the preset"),
         ("tune=3 validation=0.1,0.2", "tuned twice"),
         ("tune=3 start_from=somewhere", "cannot go with start_from"),
+        ("tune=3 data.split_seed=${seed}", "one split"),
         ("study=missing.yaml", "is not a file"),
     ],
 )

@@ -8,7 +8,7 @@ from cl_sweeps.config.ranges import Dimension
 from cl_sweeps.settings import Tuning
 from cl_sweeps.store.searches import TrialRecord
 from cl_sweeps.tuning.sampling import as_tried, proposals
-from cl_sweeps.tuning.schedule import planned_tasks, ranked, stops_for, waves
+from cl_sweeps.tuning.schedule import planned_tasks, promise, ranked, stops_for, waves
 
 TUNING = Tuning(seed=0, seeds=1, sampler="tpe", stopping=True)
 RATE = Dimension(low=1e-4, high=1.0, log=True)
@@ -70,7 +70,15 @@ def test_a_larger_budget_begins_with_the_same_waves():
 
 def test_ranking_puts_the_furthest_first_and_breaks_ties_by_number():
     def trial(*accuracies, diverged=False):
-        return TrialRecord(values={}, accuracies=list(accuracies), steps=0, diverged=diverged, runs=[])
+        return TrialRecord(
+            values={}, accuracies=list(accuracies), promise=accuracies[-1], steps=0, diverged=diverged, runs=[]
+        )
 
     trials = [trial(9.0, 5.0), trial(9.0, 9.0, diverged=True), trial(1.0, 1.0, 1.0), trial(1.0, 5.0), trial(1.0, 6.0)]
     assert ranked([4, 3, 2, 1, 0], trials) == [2, 4, 0, 3]
+
+
+def test_neither_forgetting_nor_standing_still_looks_promising():
+    balanced, forgetful, frozen = (promise(row, 2, 10) for row in ([70, 80], [55, 99], [99, 10]))
+    assert (balanced, frozen) == (71, 54.5) and forgetful < balanced
+    assert promise([55, 99], 2, 2) == promise([55, 99], 3, 10) == 77

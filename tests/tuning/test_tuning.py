@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from commands import METHODS, results
+from commands import METHODS, job_list, results
 from mishaps import wait_until
 
 import cl_sweeps
@@ -19,6 +19,7 @@ from cl_sweeps.store.layout import Store
 from cl_sweeps.store.searches import latest, stored_searches
 from cl_sweeps.training import scoring
 from cl_sweeps.training.blocks import BlockRunner
+from cl_sweeps.tuning.schedule import promise
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +83,9 @@ def test_the_best_trials_go_on_and_the_winner_is_trained_on_all_images(unbroken)
     assert search.stops == [2, 3] and len(trials[0].accuracies) == 5
     for stop, kept in ((2, 2), (3, 2)):
         there = [trial for trial in trials if len(trial.accuracies) >= stop]
-        best = sorted(there, key=lambda trial: -trial.accuracies[stop - 1])[:kept]
+        best = sorted(
+            there, key=lambda trial: -promise(trial_file(unbroken, trial.runs[0])["accuracy_matrix"][stop - 1], stop, 5)
+        )[:kept]
         went_on = [trial for trial in there if len(trial.accuracies) > stop or trial.diverged]
         assert {id(trial) for trial in went_on} == {id(trial) for trial in (trials[0], *best)}
     winner = trials[search.winner]
@@ -230,6 +233,31 @@ def test_the_winners_of_a_sweep_over_addons_are_its_final_runs(base, tmp_path, s
         f"study={tmp_path / 'winners.yaml'}", f"store={tmp_path}", "wandb.mode=disabled", "device=cpu"
     )
     assert again == finals and len(finals) == 2 and not steps
+
+
+def test_an_addon_typed_over_the_winners_leaves_the_method_its_weight(unbroken):
+    search = search_of(unbroken)
+    jobs = job_list(f"study={unbroken / 'winners.yaml'}", "addon=none,icf", "seed=1").jobs
+    assert [job.settings.strategies["dark"]["weight"] for job in jobs] == [
+        search.trials[search.winner].values["lambda"]
+    ] * 2
+
+
+def test_the_winners_of_an_experiment_that_tunes_are_rerun_without_a_search(base, tmp_path):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment/mine.yaml").write_text("tune: 2\nvalidation: 0.25\ntasks: 2\nlambda: 0.3\n")
+    typed = [setting for setting in base if not setting.startswith(("tune=", "validation="))]
+    finals = cl_sweeps.run(
+        *typed, "+experiment=mine", "lambda=interval(0.1,0.2)", f"store={tmp_path}", config_dir=tmp_path
+    )
+    jobs = job_list(f"study={tmp_path / 'winners.yaml'}", config_dir=tmp_path).jobs
+    assert [job.name for job in jobs] == [result["name"] for result in finals]
+
+
+def test_values_that_give_the_same_run_are_one_trial(base, tmp_path):
+    ranges = ["optimizer.name=tag(search,choice(adam,adamw))", "optimizer.momentum=interval(0,0.9)"]
+    cl_sweeps.run(*base, "lr=0.01", "lambda=0.1", *ranges, "tasks=2", f"store={tmp_path}")
+    assert sorted(trial.values["optimizer.name"] for trial in search_of(tmp_path).trials) == ["adam", "adamw", "sgd"]
 
 
 def test_an_edited_file_of_winners_is_kept(base, copied):
