@@ -34,7 +34,7 @@ def per_step(job: Job, meter: Callable[[], float], last_task: int | None = None)
     The figure is the median over blocks of steps, with their planning. A task's first epoch warms up and is left out.
     """
     import_training()
-    from cl_sweeps.sweep import trial
+    from cl_sweeps.sweep import work
     from cl_sweeps.training.device import running_on
     from cl_sweeps.training.loop import TaskLoop
 
@@ -48,7 +48,7 @@ def per_step(job: Job, meter: Callable[[], float], last_task: int | None = None)
 
     device = device_of(job)
     with suppress(Enough), running_on(device, job.execution.threads or cpu_count(only_physical_cores=True)):
-        learner = trial.build(job, device)
+        learner = work.build(job, device)
         TaskLoop(learner, job.execution, None, listen).run()
     return {
         task: median(
@@ -63,7 +63,7 @@ def per_step(job: Job, meter: Callable[[], float], last_task: int | None = None)
 def seconds_by_part(job: Job, folder: Path) -> dict[str, float]:
     """Train the job here, with its files in `folder`. Returns the processor time of some of its parts, and "whole"."""
     import_training()
-    from cl_sweeps.sweep import trial
+    from cl_sweeps.sweep import work
     from cl_sweeps.training import checkpoint, method, scoring, update
 
     parts = [
@@ -89,7 +89,7 @@ def seconds_by_part(job: Job, folder: Path) -> dict[str, float]:
     with ExitStack() as patches:
         for name, holder, function in parts:
             patches.enter_context(patch.object(holder, function, timed(name, getattr(holder, function))))
-        timed("whole", trial.train)(job, Run(folder), "cpu", lambda row, share: None)
+        timed("whole", work.train)(job, Run(folder), "cpu", lambda row, share: None)
     seconds["steps"] -= seconds["probes"]  # a probe is made inside a step
     return seconds
 

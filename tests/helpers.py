@@ -8,7 +8,7 @@ from commands import make_job
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
-from cl_sweeps.sweep import trial
+from cl_sweeps.sweep import work
 from cl_sweeps.training.blocks import capturable
 from cl_sweeps.training.device import running_on
 from cl_sweeps.training.loop import TaskLoop
@@ -22,7 +22,7 @@ def device_of(job):
 
 def make_learner(*overrides):
     job = make_job(*overrides)
-    return trial.build(job, device_of(job))
+    return work.build(job, device_of(job))
 
 
 def train(*overrides, checkpoint=None, listener=lambda row, share: None):

@@ -8,7 +8,7 @@ import torch
 
 from cl_sweeps.errors import Diverged
 from cl_sweeps.store.job import Job
-from cl_sweeps.sweep.trial import build
+from cl_sweeps.sweep.work import build
 from cl_sweeps.training.blocks import BlockRunner
 from cl_sweeps.training.device import running_on
 from cl_sweeps.training.method import MethodLearner

@@ -1,83 +1,39 @@
-"""Everything that a sweep does with torch: build a job, check it, train it."""
+"""Train a search's trial up to its stop, and record its scores."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-import torch
-
-from cl_sweeps.data.bank import ImageBank
-from cl_sweeps.data.cache import load
-from cl_sweeps.data.feature_bank import FeatureBank
-from cl_sweeps.data.scenarios.scenario import make_scenario
-from cl_sweeps.errors import SettingError
-from cl_sweeps.store.job import Job
-from cl_sweeps.store.layout import Run
-from cl_sweeps.sweep import continuation, record, trial_record
-from cl_sweeps.sweep.inputs import feature_table
-from cl_sweeps.training.components import create
-from cl_sweeps.training.device import running_on
-from cl_sweeps.training.loggers import make_logger
-from cl_sweeps.training.loop import Listener, TaskLoop
-from cl_sweeps.training.method import MethodLearner
-from cl_sweeps.training.update import collect_terms
+from cl_sweeps import metrics
+from cl_sweeps.errors import Diverged
+from cl_sweeps.store.layout import Run, TrialScores
+from cl_sweeps.store.result import finite
+from cl_sweeps.sweep.record import weights_sha256
+from cl_sweeps.training.loop import TaskLoop
 
 
-def build(job: Job, device: torch.device | None = None, *, rehearsal: bool = False) -> MethodLearner:
-    """The job's learner. Given a device, it is placed there with its data. A `rehearsal` encodes nothing."""
-    dataset = load(job.source)
-    if dataset.digest != job.data:
-        raise SettingError("the data has changed since the sweep was launched. Run the command again")
-    if job.parent is not None:
-        return continuation.continued_learner(job, dataset, device, rehearsal=rehearsal)
-    scenario = make_scenario(dataset, job.settings.stream)
-    shape = (1, 1, job.encoder.width) if job.encoder else dataset.pixels.shape[1:]
-    learner = MethodLearner(job.settings, scenario, shape)
-    if device is not None and job.encoder:
-        features, levels = feature_table(job, dataset, scenario, device, rehearsal=rehearsal)
-        learner.place(FeatureBank(features, scenario.labels, levels, device))
-    elif device is not None:
-        learner.place(ImageBank.of(dataset, scenario, job.settings.transform, device))
-    return learner
+def train_to_stop(run: Run, loop: TaskLoop) -> None:
+    diverged = None
+    try:
+        loop.run()
+    except Diverged as error:
+        diverged = str(error).partition(". Lower")[0]
+    except Exception:  # a solver or a check may meet the spoilt weights before a loss does
+        if all(weights.isfinite().all() for weights in loop.learner.network.parameters()):
+            raise
+        diverged = f"the weights are not finite in task {loop.learner.task.number}"
+    save(run, loop, diverged)
 
 
-def check(job: Job) -> None:
-    """Raise SettingError for whatever can be found wrong without training."""
-    learner = build(job)
-    settings = job.settings
-    for name, values in (("mean", settings.transform.mean), ("std", settings.transform.std)):
-        if values is not None and len(values) != learner.shape[2]:
-            raise SettingError(
-                f"benchmark.transform.{name} needs one value for each of the {learner.shape[2]} channels."
-            )
-    if settings.readout not in (readouts := list(learner.readouts())):
-        raise SettingError(
-            f"readout={settings.readout} does not exist for method={settings.method}. "
-            f"Choose from: {', '.join(readouts)}."
-        )
-    for task in learner.scenario.tasks[learner.scenario.earlier :][:2]:
-        learner.task = task
-        collect_terms(learner)
-    check_logger(job)
-
-
-def check_arguments(job: Job) -> None:
-    for name, spec in job.settings.strategies.items():
-        create(spec, f"strategies.{name}")
-    check_logger(job)
-
-
-def check_logger(job: Job) -> None:
-    if job.execution.logger is not None:
-        with TemporaryDirectory() as folder:
-            make_logger(job.execution.logger, Path(folder))
-
-
-def train(job: Job, run: Run, device: str, listener: Listener) -> None:
-    with running_on(torch.device(device), job.execution.threads or 1):
-        learner = build(job, torch.device(device))
-        loop = TaskLoop(learner, job.execution, run.checkpoint, listener, job.until)
-        if job.until is None:
-            loop.run()
-            record.save(run, job, loop)
-        else:
-            trial_record.train_to_stop(run, loop)
+def save(run: Run, loop: TaskLoop, diverged: str | None) -> None:
+    learner, progress = loop.learner, loop.progress
+    matrix = [task[learner.settings.readout]["accuracies"] for task in progress.scores.get("validation", [])]
+    steps_by_task = {row["task"]: int(row["step"]) for row in progress.history}
+    steps = [steps_by_task[task] for task in range(1, len(matrix) + 1)]
+    scores = TrialScores(
+        tasks=len(learner.scenario.tasks),
+        accuracies=[metrics.final_accuracy([row]) for row in matrix],
+        accuracy_matrix=matrix,
+        steps=steps if diverged is None else [*steps, progress.steps],
+        diverged=diverged,
+        weights_sha256=weights_sha256(learner.network),
+    )
+    run.write("history", {"rows": finite(progress.history)})
+    run.write("trial", scores.model_dump())
+    run.prune()

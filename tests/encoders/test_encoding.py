@@ -17,7 +17,7 @@ from cl_sweeps.encoders.card import cached_weights
 from cl_sweeps.encoders.choice import preprocessing
 from cl_sweeps.encoders.preprocess import cropped
 from cl_sweeps.errors import SettingError
-from cl_sweeps.sweep import encoding, inputs, trial
+from cl_sweeps.sweep import encoding, inputs, work
 
 QUIET = ["device=cpu", "threads=1", "wandb.mode=disabled", "report=false"]
 
@@ -44,7 +44,7 @@ def encoded(monkeypatch):
 
 
 def features(*settings):
-    return trial.build(make_job(*settings), torch.device("cpu")).bank.pixels.flatten(1)
+    return work.build(make_job(*settings), torch.device("cpu")).bank.pixels.flatten(1)
 
 
 def weights_path(small_encoder):

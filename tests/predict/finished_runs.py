@@ -6,7 +6,7 @@ from commands import make_job
 
 from cl_sweeps.data import cache as data_cache
 from cl_sweeps.store.layout import Run
-from cl_sweeps.sweep import trial
+from cl_sweeps.sweep import work
 from cl_sweeps.training.checkpoint import LEAST_SHARED
 
 
@@ -14,7 +14,7 @@ def trained(folder, *settings):
     """A finished run, its test images and their stored logits."""
     job, run = make_job(*settings), Run(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    trial.train(job, run, "cpu", lambda row, share: None)
+    work.train(job, run, "cpu", lambda row, share: None)
     dataset = data_cache.load(job.source)
     with np.load(run.logits) as stored:
         return run, dataset.pixels[dataset.train_count :], stored["logits"]

@@ -9,7 +9,7 @@ from helpers import make_learner, train
 from cl_sweeps.errors import SettingError
 from cl_sweeps.predict import model
 from cl_sweeps.store.layout import Run
-from cl_sweeps.sweep import trial
+from cl_sweeps.sweep import work
 
 GCIL = "++benchmark.gcil={weighting:uniform,phase_size:30,max_classes:4,seed:1}"
 SHORT = ["tasks=[5,2,3]", "epochs=1"]
@@ -63,7 +63,7 @@ def test_other_pairings_train(tiny, settings):
 def test_a_readout_that_nothing_trains_is_neither_scored_nor_offered(tiny, settings, untrained, left):
     assert set(train(*tiny, *SHORT, *settings.split()).progress.scores["test"][-1]) == left
     with pytest.raises(SettingError, match=f"readout={untrained} does not exist"):
-        trial.check(make_job(*tiny, *settings.split(), f"readout={untrained}"))
+        work.check(make_job(*tiny, *settings.split(), f"readout={untrained}"))
 
 
 @pytest.mark.parametrize("method", ["scr", "cdd", "npcl"])

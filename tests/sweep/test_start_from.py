@@ -13,7 +13,7 @@ from sample_data import save
 import cl_sweeps
 from cl_sweeps.data.sources import QUICK
 from cl_sweeps.errors import SettingError
-from cl_sweeps.sweep import trial
+from cl_sweeps.sweep import work
 
 QUIET = ["device=cpu", "threads=1", "workers=1", "wandb.mode=disabled", "report=false"]
 ON_PIXELS = ["backbone=mlp", "epochs=8", "batch_size=16", "buffer=24"]
@@ -99,7 +99,7 @@ def test_a_run_on_features_goes_on(tmp_path, folders, small_encoder, method):
 def test_the_learner_starts_with_the_runs_model_and_memory(tmp_path, folders):
     first = train(tmp_path, folders / "first", "tasks=1", "method=ider", "precision=fp32", *ON_PIXELS)
     job = make_job(f"start_from={first['folder']}", f"data.path={folders / 'second'}", *QUIET)
-    learner = trial.build(job, torch.device("cpu"))
+    learner = work.build(job, torch.device("cpu"))
     items = learner.memory.items
     stored = learner.bank.pixels[items].numpy()
     with torch.no_grad():

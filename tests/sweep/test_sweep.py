@@ -17,7 +17,7 @@ from cl_sweeps.config.composer import Composer
 from cl_sweeps.config.request import Request
 from cl_sweeps.store.code import CodeReader
 from cl_sweeps.store.layout import Store
-from cl_sweeps.sweep import trial
+from cl_sweeps.sweep import work
 from cl_sweeps.sweep.console.progress import Monitor
 from cl_sweeps.sweep.launch import worker
 from cl_sweeps.sweep.sweep import Sweep
@@ -93,7 +93,7 @@ def test_the_record(settings, tmp_path):
     with np.load(run.logits) as saved:
         assert result["final_accuracy"] == pytest.approx(100 * np.mean(saved["logits"].argmax(1) == saved["labels"]))
     network = cl_sweeps.load(run.folder).network
-    assert result["weights_sha256"] == trial.record.weights_sha256(network)
+    assert result["weights_sha256"] == work.record.weights_sha256(network)
     assert result["parameters"] == sum(parameter.numel() for parameter in network.parameters())
     assert result["settings"]["epochs"] == 2
     assert result["versions"]["torch"].startswith(torch.__version__.split("+")[0])
@@ -153,7 +153,7 @@ def test_dry_run_lists_jobs_and_writes_nothing(short, tmp_path, capsys):
 
 def test_many_lambdas_build_one_network(short, monkeypatch):
     built = []
-    monkeypatch.setattr(trial, "check", built.append)
+    monkeypatch.setattr(work, "check", built.append)
     sweep = sweep_of(*short, "lambda=range(1,40)", "seed=1,2")
     sweep.launcher.check(sweep.jobs)
     assert (len(sweep.jobs), len(built)) == (78, 1)

@@ -9,7 +9,7 @@ from lightning.pytorch import Callback
 
 from cl_sweeps import SettingError, Strategy
 from cl_sweeps.errors import TrainingError
-from cl_sweeps.sweep import trial
+from cl_sweeps.sweep import work
 from cl_sweeps.training.blocks import capturable
 
 STEPS = 28  # two tasks of two epochs of seven
@@ -234,7 +234,7 @@ def test_tensorboards_steps_run_on_over_tasks_and_resumes(short, tmp_path):
 )
 def test_a_bad_logger_is_refused_before_launch(short, spec, message):
     with pytest.raises(SettingError, match=message):
-        trial.check(make_job(*short, f"++logger={{{spec}}}"))
+        work.check(make_job(*short, f"++logger={{{spec}}}"))
 
 
 def test_a_stray_checkpoint_of_lightnings_is_not_loaded_under_slurm(short, tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from cl_sweeps import Memory, Retrieval, SettingError
 from cl_sweeps.config.composer import Composer
 from cl_sweeps.errors import TrainingError
 from cl_sweeps.store.layout import Run
-from cl_sweeps.sweep import trial
+from cl_sweeps.sweep import work
 from cl_sweeps.training.learner import evaluation_batch_size
 
 
@@ -47,9 +47,9 @@ def test_each_example_resumes_exactly_and_its_model_loads(short, recipe, tmp_pat
     check_resume([*short, *recipe.split()], tmp_path)
     job, folder = make_job(*short, *recipe.split()), tmp_path / "run"
     folder.mkdir()
-    trial.check(job)
-    trial.train(job, Run(folder), "cpu", lambda row, share: None)
-    learner = trial.build(job, torch.device("cpu"))
+    work.check(job)
+    work.train(job, Run(folder), "cpu", lambda row, share: None)
+    learner = work.build(job, torch.device("cpu"))
     images = learner.bank.pixels[learner.scenario.held_out["test"]].numpy()
     assert np.array_equal(cl_sweeps.load(folder).logits(images), np.load(folder / "logits.npz")["logits"])
 

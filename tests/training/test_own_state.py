@@ -14,7 +14,7 @@ import cl_sweeps
 from cl_sweeps import SettingError, Strategy, Term
 from cl_sweeps.errors import TrainingError
 from cl_sweeps.store.layout import Run
-from cl_sweeps.sweep import trial
+from cl_sweeps.sweep import work
 
 
 @pytest.fixture
@@ -151,8 +151,8 @@ class FadesIn(nn.Module):
 
 def assert_loads_as_it_scored(settings, folder):
     job = make_job(*settings)
-    trial.train(job, Run(folder), "cpu", lambda row, share: None)
-    learner = trial.build(job, torch.device("cpu"))
+    work.train(job, Run(folder), "cpu", lambda row, share: None)
+    learner = work.build(job, torch.device("cpu"))
     images = learner.bank.pixels[learner.scenario.held_out["test"]].numpy()
     assert np.array_equal(cl_sweeps.load(folder).logits(images), np.load(folder / "logits.npz")["logits"])
 

@@ -16,7 +16,7 @@ import cl_sweeps
 from cl_sweeps import SettingError, Strategy, Term
 from cl_sweeps.errors import TrainingError
 from cl_sweeps.store.layout import Run
-from cl_sweeps.sweep import trial
+from cl_sweeps.sweep import work
 from cl_sweeps.training.update import Update
 
 
@@ -317,7 +317,7 @@ class MeasuresNothing(Strategy):
 
 
 def test_a_measure_that_is_not_finite_is_left_out_of_the_result(short, tmp_path):
-    trial.train(make_job(*short, own(MeasuresNothing)), Run(tmp_path), "cpu", lambda row, share: None)
+    work.train(make_job(*short, own(MeasuresNothing)), Run(tmp_path), "cpu", lambda row, share: None)
     assert json.loads((tmp_path / "result.json").read_text())["diagnostics"] == [{"one": 1.0}] * 2
 
 
@@ -408,8 +408,8 @@ def test_no_checkpoint_is_written_that_would_resume_wrongly(short, kind, named, 
 
 def test_a_model_keeps_the_plain_attributes_of_its_readout(short, tmp_path):
     job = make_job(*short, own(KeepsPlainAttributes), "readout=by_count")
-    trial.train(job, Run(tmp_path), "cpu", lambda row, share: None)
-    learner = trial.build(job, torch.device("cpu"))
+    work.train(job, Run(tmp_path), "cpu", lambda row, share: None)
+    learner = work.build(job, torch.device("cpu"))
     images = learner.bank.pixels[learner.scenario.held_out["test"]].numpy()
     assert np.array_equal(cl_sweeps.load(tmp_path).logits(images), np.load(tmp_path / "logits.npz")["logits"])
 

@@ -7,7 +7,7 @@ from cl_sweeps.config.composer import Composer
 from cl_sweeps.config.request import Request
 from cl_sweeps.errors import SettingError
 from cl_sweeps.sweep.preview import preview
-from cl_sweeps.sweep.trial import check_arguments
+from cl_sweeps.sweep.work import check_arguments
 from cl_sweeps.tuning import sweep_for
 from cl_sweeps.tuning.tuned_sweep import spaces_of
 

@@ -135,7 +135,7 @@ def test_the_workers_change_nothing(base, unbroken, tmp_path):
 
 def test_a_command_killed_at_random_moments_picks_the_same_winner_with_the_same_weights(base, unbroken, tmp_path):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["cl_sweeps.tuning", "cl_sweeps.sweep.trial", "torch._dynamo"])
+    context.set_forkserver_preload(["cl_sweeps.tuning", "cl_sweeps.sweep.work", "torch._dynamo"])
     moments, killed = random.Random(0), 0
 
     def activity():

@@ -39,7 +39,7 @@ def import_training() -> None:
     imported_code.read_core()
     logging.getLogger("hydra.utils").setLevel(logging.CRITICAL)  # it logs each import error that it also raises
     with process.quick_imports(), process.triton_only_for_gpus(), process.torchmetrics_on_first_use():
-        import cl_sweeps.sweep.trial  # noqa: F401
+        import cl_sweeps.sweep.work  # noqa: F401
 
 
 @dataclass(frozen=True)
@@ -63,16 +63,16 @@ class Worker:
     def check(self, kinds: list[list[Job]]) -> None:
         """Build the first job of each kind, and only the strategies of the others."""
         self.prepare()
-        from cl_sweeps.sweep import trial
+        from cl_sweeps.sweep import work
 
         for first, *others in kinds:
             with refusing(first):
                 self.prepare(first)
-                trial.check(first)
+                work.check(first)
             for job in others:
                 with refusing(job):
                     self.prepare(job)
-                    trial.check_arguments(job)
+                    work.check_arguments(job)
 
     def estimate(self, job: Job) -> float:
         self.prepare(job)
@@ -109,7 +109,7 @@ class Worker:
 
     def attempt(self, job: Job, run: Run, device: str) -> bool:
         """Give the run a result or a failure; OSError if even that cannot be written. False if it has to wait."""
-        from cl_sweeps.sweep import trial
+        from cl_sweeps.sweep import work
 
         tracker = None
         try:
@@ -119,7 +119,7 @@ class Worker:
             if self.mirror is not None:
                 tracker = Tracker(self.mirror, run, job.public())
             with watching_cores(job.execution.threads or 1, fixed=job.threads_fixed) as competition:
-                trial.train(job, run, device, Listener(run, tracker, competition))
+                work.train(job, run, device, Listener(run, tracker, competition))
         except (Exception, SystemExit) as error:
             raise_if_stopped()
             if device != "cpu" and lacks_gpu_memory(error):

@@ -11,7 +11,7 @@ from cl_sweeps.data.images import Images
 from cl_sweeps.data.scenarios.scenario import make_scenario
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Stream
-from cl_sweeps.sweep import trial
+from cl_sweeps.sweep import work
 from cl_sweeps.training.optimizers import learning_rates
 
 
@@ -116,7 +116,7 @@ def test_every_method_and_seed_gets_the_same_gcil_stream(tiny, tmp_path):
     common += ["benchmark.gcil.phase_size=40", "benchmark.gcil.max_classes=8"]
 
     def stream(*overrides):
-        return [task.train.tolist() for task in trial.build(make_job(*common, *overrides)).scenario.tasks]
+        return [task.train.tolist() for task in work.build(make_job(*common, *overrides)).scenario.tasks]
 
     first = stream("method=finetune")
     assert stream("method=er", "seed=1") == stream("method=ider", "buffer=7") == first

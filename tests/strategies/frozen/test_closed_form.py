@@ -10,7 +10,7 @@ from helpers import make_learner, outcome, own, same_state, train
 
 from cl_sweeps import Strategy
 from cl_sweeps.errors import SettingError
-from cl_sweeps.sweep import trial
+from cl_sweeps.sweep import work
 
 
 def recipe(method):
@@ -38,7 +38,7 @@ def test_it_learns_without_steps_and_resumes_exactly(on_features, method, tmp_pa
 @pytest.mark.parametrize("method", CLOSED_FORM)
 def test_it_is_refused_without_an_encoder(tiny, method):
     with pytest.raises(SettingError, match="needs a pretrained model"):
-        trial.check(make_job(*tiny, f"method={method}"))
+        work.check(make_job(*tiny, f"method={method}"))
 
 
 @pytest.mark.parametrize("addon", ["icf", "ider"])

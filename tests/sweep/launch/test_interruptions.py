@@ -118,7 +118,7 @@ def test_sigterm_and_sigkill_leave_no_worker_and_lose_nothing(scene, unbroken):
 def test_a_sweep_killed_at_random_moments_ends_as_an_unbroken_one(tiny, tmp_path):
     settings = [*tiny, "method=icf,er,ider", "epochs=3", "checkpoint_seconds=0", "workers=1"]
     context = multiprocessing.get_context("forkserver")  # so that each start does not import Lightning again
-    context.set_forkserver_preload(["cl_sweeps.sweep.sweep", "cl_sweeps.sweep.trial", "torch._dynamo"])
+    context.set_forkserver_preload(["cl_sweeps.sweep.sweep", "cl_sweeps.sweep.work", "torch._dynamo"])
     expected = cl_sweeps.run(*settings, f"store={tmp_path / 'unbroken'}")
     longest = sum(sum(result["times"].values()) for result in expected) / 5
     moments = random.Random(0)

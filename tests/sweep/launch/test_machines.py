@@ -20,7 +20,7 @@ import cl_sweeps
 from cl_sweeps.cli import main
 from cl_sweeps.config.composer import Composer
 from cl_sweeps.config.request import Request
-from cl_sweeps.sweep import trial
+from cl_sweeps.sweep import work
 from cl_sweeps.sweep.hardware import Hardware
 from cl_sweeps.sweep.launch import cores, local
 from cl_sweeps.sweep.sweep import Sweep
@@ -113,7 +113,7 @@ def test_only_the_gpus_that_can_train_are_used(monkeypatch):
     ],
 )
 def test_fewer_runs_share_a_gpu_that_is_out_of_memory(short, tmp_path, capsys, monkeypatch, room, error):
-    memory, crowded, train = threading.Semaphore(room), threading.Event(), trial.train
+    memory, crowded, train = threading.Semaphore(room), threading.Event(), work.train
 
     def on_a_small_gpu(job, run, device, listener):
         if not memory.acquire(blocking=False):
@@ -126,7 +126,7 @@ def test_fewer_runs_share_a_gpu_that_is_out_of_memory(short, tmp_path, capsys, m
             memory.release()
 
     pretend_gpus(monkeypatch, (8, 0))
-    monkeypatch.setattr(trial, "train", on_a_small_gpu)
+    monkeypatch.setattr(work, "train", on_a_small_gpu)
     monkeypatch.setattr(gc, "collect", lambda: 0)  # it takes long in a process that has run many tests
     status = main([*short, "device=cuda", "precision=fp32", "seed=range(5)", "runs_per_gpu=4", "-m"])
     assert (status, len(results(tmp_path / "store"))) == ((0, 5) if room else (1, 0))
