@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from cl_sweeps.report.conditions import BASELINES, Condition, deciding_score
-from cl_sweeps.report.contests import Contest, is_mixed
+from cl_sweeps.report.budgets import stand_ins, tuning_sentences
+from cl_sweeps.report.conditions import BASELINES, Condition, deciding_score, group_by
+from cl_sweeps.report.contests import Contest, is_mixed, qualified
 from cl_sweeps.report.formats import Table
 from cl_sweeps.report.names import benchmark_name
 from cl_sweeps.report.options import Options
@@ -11,7 +12,7 @@ from cl_sweeps.report.pairs import base_methods, bases_among, references_among
 from cl_sweeps.report.ranking import Ranking
 from cl_sweeps.report.statistics import ALPHA, Difference
 from cl_sweeps.report.tables.source import link, missing_seeds
-from cl_sweeps.report.wording import counted, joined, own_terms, tuning_sentence
+from cl_sweeps.report.wording import counted, joined, no_buffer, own_training
 from cl_sweeps.store.result import ACCURACY, ROUNDING, VALIDATION
 
 SIGNIFICANT = ("higher", "lower")
@@ -28,6 +29,8 @@ def points(gap: float) -> str:
 
 
 def significance(gap: Difference) -> str:
+    if not gap.seeds:
+        return "not tested, since they share no seed"
     if gap.adjusted is None:
         return UNTESTED[gap.verdict]
     # Near the threshold, fewer digits could put p on its wrong side.
@@ -51,7 +54,8 @@ class Conclusion:
 
     def paragraph(self) -> str:
         contest = self.contest
-        place = [benchmark_name(contest.section.benchmark, self.options.choices.names), *contest.words]
+        place = [benchmark_name(contest.section.benchmark, self.options.choices.names)]
+        place += qualified(contest.words, [contest])
         if contest.buffer:
             place.append(f"buffer {contest.buffer}")
         return f"{', '.join(place)}: {' '.join(filter(None, [*self.standing(), *self.caveats()]))}"
@@ -64,6 +68,8 @@ class Conclusion:
         order = self.ranking.order
         if self.ranking.obstacle:
             yield f"There is no leader, since the conditions differ in their {self.ranking.obstacle}."
+        elif self.ranking.reversals:
+            yield from self.no_leader()
         elif len(order) == 1:
             yield f"{self.titles[order[0]]} has {self.result(order[0])}, and no rival at these settings."
         elif order:
@@ -71,6 +77,16 @@ class Conclusion:
         if bounds := [one for one in self.ranking.means if one.is_upper_bound]:
             results = joined(f"{self.titles[one]} has {self.result(one)}" for one in bounds)
             yield f"Trained on all tasks at once, and so not ranked, {results}."
+
+    def no_leader(self) -> Iterator[str]:
+        best = self.ranking.by_mean[0]
+        behind = joined(
+            f"{points(gap.mean or 0)} behind {self.titles[one]} on the {counted(gap.seeds, 'seed')} that both have"
+            for one, gap in self.ranking.reversals.items()
+        )
+        yield f"There is no leader among the {len(self.ranking.by_mean)} compared, since their seeds differ."
+        yield f"{self.titles[best]} has the highest mean, {self.result(best)}, but is {behind}."
+        yield "Run the same seeds for all."
 
     def lead(self) -> Iterator[str]:
         means, order = self.ranking.means, self.ranking.order
@@ -95,6 +111,9 @@ class Conclusion:
         if tested and len(order) > 2:
             yield f"Each p is corrected for picking the leader among {len(order)}."
         yield from map(self.dissent, tested)
+        untested = [one for one in others if self.ranking.is_untested(one) and one not in stated]
+        for reason, found in group_by(untested, lambda one: significance(self.ranking.gaps[one])).items():
+            yield f"Its gap to {joined(self.titles[one] for one in found)} is {reason}."
 
     def dissent(self, other: Condition) -> str:
         """A sentence if the table of comparisons has this pair too, with another verdict."""
@@ -130,31 +149,31 @@ class Conclusion:
         return "Its baseline has no run at these settings."
 
     def gap(self, other: Condition, role: str) -> str:
-        """The gap is over the seeds that both have. If one of them has more, the leader can be behind on those."""
+        """The gap is over the seeds that both have, or if there are none, between the means."""
         ranking, leader = self.ranking, self.ranking.order[0]
         gap = ranking.gaps[other]
         size = ranking.means[leader] - ranking.means[other] if gap.mean is None else gap.mean
-        place = "level with" if abs(size) <= ROUNDING else f"{points(size)} {'ahead of' if size > 0 else 'behind'}"
+        place = "level with" if abs(size) <= ROUNDING else f"{points(size)} ahead of"
         start = f"It is {place} {role}, {self.titles[other]}"
-        if not gap.seeds:
-            return f"{start}: not tested, since they share no seed."
-        if ranking.scores[leader].keys() != ranking.scores[other].keys():
+        if gap.seeds and ranking.scores[leader].keys() != ranking.scores[other].keys():
             start += f", on the {counted(gap.seeds, 'seed')} that both have"
         return f"{start}: {significance(gap)}."
 
     def caveats(self) -> Iterator[str]:
-        contest, order = self.contest, self.ranking.order
-        if len(order) > 1 or any(one.tuning for one in order):
-            yield tuning_sentence({one: self.titles[one] for one in contest.finished})
+        contest, order = self.contest, self.ranking.by_mean
+        if len(order) > 1 or any(one.tuning for one in order) or stand_ins(order):
+            yield from tuning_sentences({one: self.titles[one] for one in contest.finished})
         if self.split == "test" and order and sum(one.method == order[0].method for one in order) > 1:
             yield "Picking one of a method's settings by test accuracy flatters it."
+        entries = [(contest, one, self.titles[one]) for one in contest.finished]
         if len(order) > 1:
-            yield from own_terms([(contest, one, self.titles[one]) for one in order])
+            yield no_buffer(entries)
+        yield own_training(entries)
         yield from self.missing()
 
     def missing(self) -> Iterator[str]:
         entrants = self.contest.entrants
         if missing := [f"{self.titles[one]} ({seeds})" for one in entrants if (seeds := missing_seeds(one))]:
             yield f"Seeds have no result for {joined(missing)}."
-        if any(record.status == "failed" for one in self.contest.finished for record in one.records):
+        if any(one.has_failed_seeds for one in self.contest.finished):
             yield "A mean that leaves out failed seeds is flattered."

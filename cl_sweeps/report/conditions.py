@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from statistics import fmean
@@ -18,7 +18,7 @@ from cl_sweeps.settings import UNUSED
 from cl_sweeps.store.job import digest
 from cl_sweeps.store.labels import TUNED, assignment, describe, method_name, show, winners
 from cl_sweeps.store.result import ACCURACY, VALIDATION, Score, accuracy_by_class
-from cl_sweeps.store.searches import SearchRecord
+from cl_sweeps.store.searches import SearchRecord, latest
 from cl_sweeps.store.summary import Circumstances, circumstances, is_repeated
 
 BASELINES = ("finetune", "replay", "er")  # listed first, from the weakest
@@ -74,6 +74,7 @@ class Condition:
     search: SearchRecord | None  # that it won, unless a later search has replaced that
     tuned: list[str]  # the settings that a search chose
     tuning: str  # its label's word for them: TUNED, TUNED_EARLIER or nothing
+    beaten_by: str | None = None  # the condition that won the latest search, if this is that search's preset
     title: str = ""  # its name and what tells it from the others of its section, as in "DER++ (buffer=200)"
 
     @property
@@ -100,9 +101,18 @@ class Condition:
         """Whether its search found nothing better than the preset, so that it is the untuned condition too."""
         return self.search is not None and self.search.preset == self.id
 
+    @property
+    def roles(self) -> list["Condition"]:
+        """Itself, and if it is a preset that won, a copy that no search has touched."""
+        return [self, replace(self, search=None, tuned=[], tuning="")] if self.won_as_preset else [self]
+
     @cached_property
     def done(self) -> list[Record]:
         return [record for record in self.records if record.status == "done"]
+
+    @property
+    def has_failed_seeds(self) -> bool:
+        return any(record.status == "failed" for record in self.records)
 
     @cached_property
     def results(self) -> list[dict[str, Any]]:
@@ -215,6 +225,7 @@ def make_conditions(
     """`older` names the runs of other code, and `data` is the name of their data."""
     searches = records[0].searches if records else []
     won = {name: search for name, (search, word) in winners(searches).items() if word == TUNED}
+    beaten = {search.preset: search.condition for search in latest(searches) if search.condition != search.preset}
     groups = group_by(sorted(records, key=lambda record: record.seed), lambda record: record.content["condition"])
     descriptions = describe([members[0].content for members in groups.values()], searches)
     names = {}
@@ -249,6 +260,7 @@ def make_conditions(
                 search=won.get(name),
                 tuned=description.tuned,
                 tuning=description.tuning,
+                beaten_by=beaten.get(name),
             )
         )
     for condition, title in titles(conditions).items():

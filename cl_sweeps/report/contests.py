@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from cl_sweeps.config.origin import ABSENT
 from cl_sweeps.report.conditions import Condition, group_by, level_order, titled
@@ -42,10 +43,27 @@ class Contest:
         words = self.details[one]
         return titled(one.name, [*words, one.tuning] if one.tuning and (say_tuned or one.tuning != TUNED) else words)
 
-    def own_effort(self, one: Condition) -> list[str]:
-        """Where its preset or its search makes it train otherwise than the contest's terms say."""
-        keys = [key for key in (*EFFORT, "memory_epochs") if key in one.shown and key not in one.tuned]
-        return [assignment(key, one.shown[key]) for key in keys if one.shown[key] != self.terms.get(key)]
+    def own_effort(self, one: Condition) -> dict[str, str]:
+        """Where its preset or its search makes it train otherwise than the terms say, or else than the others do."""
+        keys = [*EFFORT, "memory_epochs", *(key for key in one.tuned if key.startswith(TERMS))]
+
+        def differs(key: str) -> bool:
+            if key in self.terms:
+                return one.shown[key] != self.terms[key]
+            return any(setting(other, key) != one.shown[key] for other in self.finished)
+
+        return {key: one.shown[key] for key in keys if key in one.shown and differs(key)}
+
+    @cached_property
+    def not_for_all(self) -> set[str]:
+        """The terms, as words, that some of its finished entrants do not keep to."""
+        keys = {key for one in self.finished for key in self.own_effort(one)}
+        return {assignment(key, value) for key, value in self.terms.items() if key in keys}
+
+
+def qualified(words: list[str], contests: list[Contest]) -> list[str]:
+    """These words, fit to be said of all the entrants. The exceptions have a sentence of their own."""
+    return [f"{word} unless noted" if any(word in one.not_for_all for one in contests) else word for word in words]
 
 
 def is_mixed(conditions: list[Condition]) -> bool:
@@ -91,16 +109,20 @@ def usual_efforts(conditions: list[Condition], key: str) -> dict[Condition, str]
 
 def stands_for(winner: Condition, other: Condition) -> bool:
     """Whether `other` is the same method, with other values of what the search chose."""
+    if other.search or other.method != winner.method:
+        return False
     ignored = {*winner.tuned, *other.tuned, "code"}
     keys = (winner.shown.keys() | other.shown.keys()) - ignored
-    return not other.search and all(setting(winner, key) == setting(other, key) for key in keys)
+    return all(setting(winner, key) == setting(other, key) for key in keys)
 
 
 def make_contests(section: Section) -> list[Contest]:
-    """Those with a finished run, from the smallest buffer up."""
+    """Those with a run that has finished or failed, from the smallest buffer up."""
     terms = terms_of(section.conditions)
+    winners = [one for one in section.finished if one.search]
+    entrants = [one for one in section.conditions if not any(stands_for(winner, one) for winner in winners)]
     contests: list[Contest] = []
-    for one in sorted(section.conditions, key=lambda one: [key not in terms[one] for key in BUDGET]):
+    for one in sorted(entrants, key=lambda one: [key not in terms[one] for key in BUDGET]):
         joined = [contest for contest in contests if contest.admits(terms[one])]
         if not joined:
             joined = [Contest(section, {})]
@@ -110,10 +132,8 @@ def make_contests(section: Section) -> list[Contest]:
             contest.entrants.append(one)
     places = {one: place for place, one in enumerate(section.conditions)}
     for contest in contests:
-        winners = [one for one in contest.finished if one.search]
-        kept = (one for one in contest.entrants if not any(stands_for(winner, one) for winner in winners))
-        contest.entrants = sorted(kept, key=places.__getitem__)
-    contests = [contest for contest in contests if contest.finished]
+        contest.entrants.sort(key=places.__getitem__)
+    contests = [contest for contest in contests if any(one.done or one.has_failed_seeds for one in contest.entrants)]
     name_terms(contests)
     name_entrants(contests)
     return sorted(contests, key=reading_order)
@@ -139,7 +159,7 @@ def name_terms(contests: list[Contest]) -> None:
     shared = shared_departures(contests)
     for contest in contests:
         labelled = {key for one in contest.entrants for key in one.keys}
-        given = {key for one in contest.entrants for key in one.origin.departures}
+        given = {key for one in contest.entrants for key in one.origin.departures if key not in one.tuned}
         named = (given | varying.intersection([*labelled, *EFFORT])) - {"buffer"}
         details = {key: value for key, value in contest.section.details.items() if key != "split"}
         terms = details | {key: value for key, value in contest.terms.items() if key in named} | shared

@@ -20,7 +20,7 @@ MAX_COLUMNS = 8  # of scores in one float of the paper's table: more would shrin
 OWN_SPELLINGS = {
     **{"[": "{[}", "*": "{*}", "-": "-{}", "–": "--", "−": "$-$", "|": r"\textbar{}", "$": r"{\char36}"},
     **{"±": r"$\pm$", "×": r"$\times$", "°": r"$^\circ$", "µ": r"$\mu$", "“": "``", "”": "''", "‘": "`", "’": "'"},
-    **{"†": r"$\dagger$", "↑": r"$\uparrow$", "↓": r"$\downarrow$"},
+    **{"†": r"$\dagger$", "‡": r"$\ddagger$", "↑": r"$\uparrow$", "↓": r"$\downarrow$"},
 }
 # Other commands need a package or a font beyond TeX's own, as \k for ą and \cyrzh for ж do.
 TEXT_COMMANDS = r"""

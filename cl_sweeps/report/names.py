@@ -20,7 +20,7 @@ def published_name(method: str, own: Mapping[str, str] | None = None) -> str:
         return own[method]
     base, plus, addon = method.partition("+")
     if plus:
-        return f"{published_name(base, own)} + {shipped_names()['addons'].get(addon) or own.get(addon, addon)}"
+        return f"{published_name(base, own)} + {own.get(addon) or shipped_names()['addons'].get(addon, addon)}"
     return shipped_names()["methods"].get(method, method)
 
 

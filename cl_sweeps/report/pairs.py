@@ -26,10 +26,14 @@ def base_methods(condition: Condition, methods: list[str], stand_in: str | None 
     return [one for one in dict.fromkeys(choices) if one and one in methods and one != method and "+" not in one]
 
 
+def both_have(one: Condition, other: Condition, key: str) -> bool:
+    return key in UNLISTED or (key in one.shown and key in other.shown)
+
+
 def differing(one: Condition, other: Condition, keys: Iterable[str]) -> list[str]:
     """Those of the settings that both have, with different values that no search chose."""
     given = (key for key in keys if key not in one.tuned and key not in other.tuned)
-    shared = [key for key in given if key in UNLISTED or (key in one.shown and key in other.shown)]
+    shared = [key for key in given if both_have(one, other, key)]
     values = {key: (one.value(key), other.value(key)) for key in shared}
     return [key for key, both in values.items() if both[0] != both[1] and not (key in OPTIONAL and "null" in both)]
 
@@ -37,8 +41,11 @@ def differing(one: Condition, other: Condition, keys: Iterable[str]) -> list[str
 def unlabelled_differences(one: Condition, other: Condition) -> str:
     """How their training differs beyond what both labels say, as in "memory: balanced against reservoir"."""
     training = [key for key in one.shown | other.shown if key.startswith(TRAINING)]
-    keys = [key for key in training if not (key in one.keys and key in other.keys)]
-    return "; ".join(f"{key}: {one.value(key)} against {other.value(key)}" for key in differing(one, other, keys))
+    keys = differing(one, other, [key for key in training if not (key in one.keys and key in other.keys)])
+    # A search that chose to train for longer has chosen more than a setting.
+    searched = [key for key in (*EFFORT, "updates_per_batch") if key in (*one.tuned, *other.tuned)]
+    keys += [key for key in searched if both_have(one, other, key) and one.value(key) != other.value(key)]
+    return "; ".join(f"{key}: {one.value(key)} against {other.value(key)}" for key in keys)
 
 
 def distance(one: Condition, other: Condition) -> tuple[int, int] | None:
@@ -119,15 +126,16 @@ def against_base_methods(section: Section) -> list[Pair]:
     methods = group_by(conditions, lambda condition: condition.method)
     pairs: dict[frozenset[Condition], Pair] = {}
     for condition in conditions:
-        if condition.settings["addon"] != "none":
-            for base in bases_among(condition, methods.get(condition.settings["method"], [])):
-                pairs[frozenset((condition, base))] = condition, base
-            continue
-        for method in base_methods(condition, list(methods), stand_in=conditions[0].method):
-            if references := references_among(condition, methods[method]):
-                for reference in references:
-                    pairs.setdefault(frozenset((condition, reference)), (condition, reference))
-                break
+        for role in condition.roles:
+            if condition.settings["addon"] != "none":
+                for base in bases_among(role, methods.get(condition.settings["method"], [])):
+                    pairs[frozenset((condition, base))] = condition, base
+                continue
+            for method in base_methods(condition, list(methods), stand_in=conditions[0].method):
+                if references := references_among(role, methods[method]):
+                    for reference in references:
+                        pairs.setdefault(frozenset((condition, reference)), (condition, reference))
+                    break
     return list(pairs.values())
 
 
@@ -150,7 +158,7 @@ def default_pairs(section: Section) -> list[Pair]:
                 if not (stands_in and condition in based):
                     alike = (earlier for earlier in family[:place] if same_images(condition, earlier, section.split))
                     pairs.append((condition, next(alike, family[0])))
-    return pairs + against_presets(section)
+    return list(dict.fromkeys(pairs + against_presets(section)))
 
 
 def baseline_pairs(section: Section, words: str) -> list[Pair]:
@@ -170,5 +178,5 @@ def baseline_pairs(section: Section, words: str) -> list[Pair]:
         (condition, baseline)
         for condition in section.finished
         if condition not in baselines
-        for baseline in references(condition)
+        for baseline in dict.fromkeys(found for role in condition.roles for found in references(role))
     ]

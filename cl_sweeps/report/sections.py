@@ -1,6 +1,7 @@
 """A store's runs into sections, which share their data, their encoder and a version of the code."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -59,24 +60,31 @@ class Section:
         """Conditions that differ in this one setting alone, each family in the order of its levels.
 
         What a search chose is no difference, but the winners of searches form families of their own.
-        In a sweep of a searched setting, a preset that won is a level like any other.
+        A preset that won is also among the untuned.
         """
         conditions = self.conditions if unfinished else self.finished
-        current = (one for one in conditions if one.tuning != TUNED_EARLIER)
-        given = (one for one in current if key not in one.tuned or one.won_as_preset)
-        varied = (one for one in given if key in self.factors[one.method])
 
         def others(condition: Condition) -> tuple[str | None, ...]:
             names = (name for name in self.factors[condition.method] if name != key)
-            searched = [] if key in condition.tuned else condition.tuned
-            values = (None if name in searched else condition.shown.get(name) for name in names)
-            return condition.method, condition.tuning if searched else "", *values
+            values = (None if name in condition.tuned else condition.shown.get(name) for name in names)
+            return condition.method, condition.tuning, *values
 
-        return [
+        groups = defaultdict(list)
+        for one in conditions:
+            if one.tuning != TUNED_EARLIER and key in self.factors[one.method]:
+                for role in one.roles:
+                    if key not in role.tuned:
+                        groups[others(role)].append(one)
+        families = [
             sorted(family, key=lambda condition: level_order(condition.shown.get(key, "absent")))
-            for family in group_by(varied, others).values()
+            for family in groups.values()
             if len({condition.shown.get(key) for condition in family}) > 1
         ]
+        # Presets that all won form two families, of which one may add nothing to the other.
+        for family in [family for family in families if all(one.won_as_preset for one in family)]:
+            if any(other is not family and set(family) <= set(other) for other in families):
+                families = [other for other in families if other is not family]
+        return families
 
 
 def make_sections(records: list[Record], options: Options, present: PresentCode | None = None) -> list[Section]:

@@ -85,7 +85,8 @@ def write_report(root: str | Path, options: Options, verdicts: Sequence[Table] =
     findings = Findings(sections, options, [part.tables for part in parts])
     files = table_files("published", verdicts)
     outdated = [f"{section.title}: {NOT_CURRENT}" for section in sections if not section.current]
-    files |= table_files("paper", findings.tables, [*options.departures(), *outdated]) | findings.files()
+    departures = replace(options, baseline=None).departures()  # the paper's table is tested against its best
+    files |= table_files("paper", findings.tables, [*departures, *outdated]) | findings.files()
     for section, part in zip(sections, parts, strict=True):
         notes = options.departures() if section.current else [*options.departures(), NOT_CURRENT]
         files |= table_files(section.name, part.tables.values(), notes)

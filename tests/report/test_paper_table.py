@@ -10,6 +10,7 @@ from typesetting import compiled, needs_latex, pdf_text
 
 from cl_sweeps.config.composer import CONF
 from cl_sweeps.errors import SettingError
+from cl_sweeps.report import write
 from cl_sweeps.report.formats import comma_separated, markdown
 from cl_sweeps.report.latex import latex
 from cl_sweeps.report.names import shipped_names
@@ -195,7 +196,7 @@ def test_names_stay_text_in_markdown(store):
 @needs_latex
 @pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
 def test_the_table_compiles_and_can_be_referred_to(store, tmp_path, packages):
-    save(store, seeds_of("lwf", ER, benchmark="quick", buffer=None))
+    save(store, seeds_of("lwf", ER, benchmark="quick", buffer=None) + seeds_of("der", [50], benchmark="mnist"))
     choices = r"""
 columns: [accuracy, forgetting, ECE]
 names: {er: '[a] 5% & $b_c$ \d', mnist: 'M#1 & co'}
@@ -205,4 +206,65 @@ names: {er: '[a] 5% & $b_c$ \d', mnist: 'M#1 & co'}
     printed = compiled(rf"{code} See Table~\ref{{tab:results}}.", packages, tmp_path, passes=2)
     assert b"Warning" not in printed
     text = pdf_text(tmp_path / "all.pdf")
-    assert all(part in text for part in ("See Table 1.", "ER+ID", "DER++", "LwF", "M#1 & co", "[a] 5% &", "72.7", "†"))
+    assert all(
+        part in text for part in ("See Table 1.", "ER+ID", "DER++", "LwF", "M#1 & co", "[a] 5% &", "72.7", *"†‡")
+    )
+
+
+def test_a_score_that_cannot_be_tested_is_told_from_one_that_is_not_significantly_worse(tmp_path):
+    save(tmp_path, seeds_of("ider", IDER) + seeds_of("der", [50]) + [make_result("er", seed) for seed in (7, 8)])
+    table = paper_table(tmp_path, "columns: [accuracy]")
+    assert "‡" not in markdown(table) and "No gap was tested" in table.caption
+    save(tmp_path, seeds_of("derpp", DERPP))
+    table = paper_table(tmp_path)
+    assert [name for name, (cell,) in cells(table).items() if cell.endswith("‡")] == ["ER", "DER"]
+    assert "‡ marks those not tested" in table.caption
+    assert "Its gap to DER is not tested, since that takes two seeds" in findings_of(tmp_path).conclusion["quick"][0]
+
+
+def test_skipping_hard_seeds_earns_no_bold(tmp_path):
+    save(tmp_path, seeds_of("er", [60, 61, 63, 30, 35]) + seeds_of("mine", [59, 61, 61]))
+    table = paper_table(tmp_path, "columns: [accuracy, forgetting]")
+    assert "**" not in markdown(table) and "A column is not ranked if" in table.caption
+    assert "There is no leader" in findings_of(tmp_path).conclusion["quick"][0]
+
+
+def test_a_method_whose_seeds_all_failed_is_not_hidden(tmp_path):
+    save(tmp_path, seeds_of("er", ER))
+    for run in save(tmp_path, [*seeds_of("der", [0, 0]), make_result("bfp", buffer=500)], "run"):
+        run.write("failure", {"message": "The loss is not finite."})
+    table = paper_table(tmp_path, "columns: [accuracy]")
+    assert cells(table) == {"ER": ["61.3 ± 1.2"], "DER": ["–"]}
+    assert "No seed has a result for DER (failed: 0, 1) and BFP under “Buffer 500” (failed: 0)." in table.caption
+    assert findings_of(tmp_path).conclusion["quick"][1].endswith("500: Seeds have no result for BFP (failed: 0).")
+
+
+def test_a_chosen_baseline_is_not_claimed_for_tests_against_the_best(store, no_figures):
+    folder = write(store, baseline="er").parent
+    assert "baseline" not in (folder / "paper/table.md").read_text(encoding="utf-8")
+    assert "with the baseline “er”" in (folder / "mnist/comparisons.md").read_text(encoding="utf-8")
+
+
+def test_names_reach_addons_and_tuned_rows_whichever_others_are_kept(tmp_path, caplog):
+    save_tuned(tmp_path, "derpp", DERPP)
+    save(tmp_path, seeds_of("er", ER, addon="icf", **{"lambda": 0.1}))
+    names = "names: {icf: Repel, DER++ (tuned): Theirs}\ncolours: {icf: '#000000'}"
+    assert list(cells(paper_table(tmp_path, names))) == ["ER + Repel", "Theirs"]
+    assert list(cells(paper_table(tmp_path, f"{names}\nmethods: [derpp]"))) == ["Theirs"]
+    assert not caplog.text
+
+
+def test_a_name_or_colour_that_matches_nothing_is_warned_of(store, caplog):
+    paper_table(store, "names: {myer: Ours, er: A, DER++: B, mnist: C, Buffer 200: D}\ncolours: {derp: '#aa0000'}")
+    assert "has names for myer, but" in caplog.text and "has colours for derp, but" in caplog.text
+
+
+def test_a_data_file_can_be_chosen_as_a_benchmark(tmp_path, caplog):
+    for file, scores in {"toy.npz": ER, "pets.npz": IDER}.items():
+        runs = save(tmp_path, [one | {"name": file + one["name"], "data": file} for one in seeds_of("er", scores)])
+        for run in runs:
+            run.write("run", {"source": {"path": file}})
+    assert cells(paper_table(tmp_path, "columns: [accuracy]\nbenchmarks: [toy.npz]")) == {"ER": ["61.3 ± 1.2"]}
+    assert not caplog.text
+    (tmp_path / "paper.yaml").write_text("benchmarks: [cats.npz]")
+    assert not findings_of(tmp_path).tables and "There is no paper's table" in caplog.text

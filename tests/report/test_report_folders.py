@@ -69,7 +69,8 @@ def test_another_view_is_a_report_of_its_own_that_says_so(tmp_path, no_figures, 
     assert page == tmp_path / name / "index.html"
     assert contents(main_page.parent) == before
     for path in (page, *page.parent.glob("*/*.md")):
-        assert words in path.read_text(encoding="utf-8")
+        unaffected = "baseline" in options and path.parent.name == "paper"  # it is tested against its best
+        assert (words in path.read_text(encoding="utf-8")) != unaffected
     assert words not in main_page.read_text(encoding="utf-8")
 
 

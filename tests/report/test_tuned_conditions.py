@@ -35,6 +35,22 @@ def test_a_preset_that_won_keeps_its_place_in_a_sweep(tmp_path):
     assert [row["tried"] for row in table(tmp_path, "best_lambda")] == ["0.1, 1"]
 
 
+def test_a_preset_that_won_is_compared_with_the_tuned_and_the_untuned(tmp_path):
+    save_tuned(tmp_path, "derpp", SCORES, budget=1, **{"lambda": 0.1})
+    save_tuned(tmp_path, "er", SCORES)
+    save(tmp_path, seeds_of("er", SCORES) + seeds_of("derpp", SCORES, buffer=500, **{"lambda": 0.1}))
+    won = "derpp buffer=200 tuned"
+    against_er = {(won, "er buffer=200"), (won, "er buffer=200 tuned")}
+    assert pairs(tmp_path) >= {*against_er, ("derpp lambda=0.1 buffer=500", won)}
+    assert pairs(tmp_path, baseline="er") >= against_er
+
+
+def test_presets_that_all_won_are_compared_once(tmp_path):
+    for buffer in (200, 500):
+        save_tuned(tmp_path, "er", SCORES, budget=1, buffer=buffer)
+    assert len(sections_of(tmp_path)[0].families("buffer")) == len(table(tmp_path, "comparisons")) == 1
+
+
 def test_an_argument_that_follows_a_searched_one_is_not_in_the_label(tmp_path):
     search = save_tuned(tmp_path, "bfp", SCORES)
     strategies = {"dark": {"_target_": "dark", "weight": 0.23}, "projection": {"_target_": "p", "logits": 0.23, "x": 2}}

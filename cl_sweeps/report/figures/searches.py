@@ -13,6 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from cl_sweeps.report.budgets import WHO_WENT_ON, stopped_a_trial
 from cl_sweeps.report.conditions import Condition, level_order, titles
 from cl_sweeps.report.figures.canvas import NAME_LINE, Canvas, Picture, shortened
 from cl_sweeps.report.figures.lines import REFERENCE, inches_across, log_axis
@@ -168,6 +169,8 @@ def against_settings(subject: Subject, winner: Condition, search: SearchRecord, 
         caption += " The other settings vary too."
     if len(tasks) > 1:
         caption += " Accuracies after different tasks cannot be compared, so each task has its own panels."
+    if stopped_a_trial(search):
+        caption += f" {WHO_WENT_ON}"
     caption += PRESET_LINE
     if any(trial.diverged for trial in search.trials):
         caption += " A trial that diverged has no score, and stands in the grey strip."

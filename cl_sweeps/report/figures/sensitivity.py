@@ -26,10 +26,15 @@ def level_lines(subject: Subject, key: str, families: dict[Condition, list[Condi
     return selection.baselines([one for one in subject.section.finished if one.settings[key] is None])
 
 
+def own_members(family: list[Condition]) -> list[Condition]:
+    """Those that can give a line its name and pen. A preset that won a search may lie on two lines."""
+    return [member for member in family if not member.won_as_preset] or family
+
+
 def against(subject: Subject, key: str) -> Picture | None:
     section, selection = subject.section, subject.selection
     swept = ([member for member in family if member.settings[key] is not None] for family in section.families(key))
-    every = {max(family, key=merit): family for family in swept if len(family) > 1}  # by their best members
+    every = {max(own_members(family), key=merit): family for family in swept if len(family) > 1}
     if not every:
         return None
     candidates = {*every, *level_lines(subject, key, every)}
@@ -39,9 +44,10 @@ def against(subject: Subject, key: str) -> Picture | None:
         return None
 
     names = titles(section.conditions, omitted=[key])
-    styles = pens([families[one][0] if one in families else one for one in shown], subject.method_pens)
+    firsts = {best: own_members(family)[0] for best, family in families.items()}
+    styles = pens([firsts.get(one, one) for one in shown], subject.method_pens)
     legend = {
-        one: (subject.title(one, names[one]), styles[families[one][0]])
+        one: (subject.title(one, names[one]), styles[firsts[one]])
         if one in families
         else (subject.title(one), replace(styles[one], dash=DASHES[0]))
         for one in shown

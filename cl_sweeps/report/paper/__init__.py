@@ -4,7 +4,7 @@ from cl_sweeps.report.conditions import Condition
 from cl_sweeps.report.contests import Contest
 from cl_sweeps.report.formats import Heading, Numbers, Row, Table, spread, written
 from cl_sweeps.report.options import Options
-from cl_sweeps.report.paper.caption import WORSE, caption, subject
+from cl_sweeps.report.paper.caption import UNTESTED, WORSE, caption, subject
 from cl_sweeps.report.paper.layout import Column, Layout
 from cl_sweeps.report.scores import LOWER, NLL, SCORES
 from cl_sweeps.report.wording import capitalised
@@ -42,7 +42,8 @@ def cell(layout: Layout, column: Column, one: Condition) -> Numbers | None:
     best = ranked and not worse and mean == written(ranking.means[ranking.order[0]], spec)
     p = ranking.gaps[one].adjusted if one in ranking.gaps else None
     more = {" n": len(values), " best": int(best), " p against best": p}
-    return Numbers(cell.text, cell.values | more, bold=best, mark=WORSE if worse else "", anchor=one.id)
+    mark = WORSE if worse else UNTESTED if layout.tested and ranking.is_untested(one) else ""
+    return Numbers(cell.text, cell.values | more, bold=best, mark=mark, anchor=one.id)
 
 
 def rows(layout: Layout, names: list[str]) -> list[Row]:
@@ -57,14 +58,15 @@ def rows(layout: Layout, names: list[str]) -> list[Row]:
     def key(contest: Contest, one: Condition) -> tuple[str, str]:
         return one.method, contest.title(one, say_tuned=layout.mixed)
 
+    entrants = [(contest, one) for contest in layout.contests for one in contest.entrants]
     found: dict[tuple[str, str], Row] = {
-        key(*entry): {"Method": layout.title(*entry), **dict.fromkeys(names)}
-        for entry in sorted(layout.entries, key=order)
+        key(*entry): {"Method": layout.title(*entry), **dict.fromkeys(names)} for entry in sorted(entrants, key=order)
     }
     for name, column in zip(names, layout.columns, strict=True):
         for one in column.contest.entrants:
             found[key(column.contest, one)][name] = cell(layout, column, one)
-    return [row for row in found.values() if any(row[name] for name in names)]
+    failed = {key(contest, one) for contest, one in entrants if one.has_failed_seeds}
+    return [row for which, row in found.items() if which in failed or any(row[name] for name in names)]
 
 
 def paper_table(contests: list[Contest], options: Options) -> Table | None:

@@ -3,11 +3,11 @@
 from collections import defaultdict
 
 from cl_sweeps.report import statistics
+from cl_sweeps.report.budgets import budgets
 from cl_sweeps.report.conditions import Condition
 from cl_sweeps.report.formats import Numbers, Row, Table, number, written
 from cl_sweeps.report.pairs import unlabelled_differences
 from cl_sweeps.report.tables.source import Source, link, missing_seeds
-from cl_sweeps.report.wording import budget_of
 from cl_sweeps.store.labels import TUNED_EARLIER
 from cl_sweeps.store.result import (
     ACCURACY,
@@ -41,8 +41,8 @@ def difference_cells(difference: statistics.Difference) -> Row:
 
 def unequal_tuning(one: Condition, other: Condition) -> str:
     """As in "30 trials against none"."""
-    budgets = budget_of(one), budget_of(other)
-    return " against ".join(budgets) if budgets[0] != budgets[1] and (one.tuning or other.tuning) else ""
+    ours, theirs = (words.removesuffix(",") for words in budgets([one, other]).values())
+    return f"{ours} against {theirs}" if ours != theirs and (one.tuning or other.tuning) else ""
 
 
 def compared(source: Source, name: str, score: Score, words: str) -> Table:
@@ -79,7 +79,7 @@ def compared(source: Source, name: str, score: Score, words: str) -> Table:
             " A condition whose seeds all gave one score counts as a fixed number: "
             "only the other side's seeds are evidence, and two such conditions get no test."
         )
-    if any(record.status == "failed" for pair in pairs for side in pair for record in side.records):
+    if any(side.has_failed_seeds for pair in pairs for side in pair):
         caption += " A gap leaves out the seeds that failed, which flatters the side that they failed on."
     if any(one.settings["addon"] != "none" for one, _ in pairs):
         caption += " In a row with an add-on, lambda is the add-on's weight, and the method keeps its own."

@@ -3,6 +3,7 @@
 from statistics import fmean
 from typing import Any
 
+from cl_sweeps.report.budgets import WHO_WENT_ON, is_exhausted, stopped_a_trial, validation_images
 from cl_sweeps.report.conditions import Condition, deciding_score, shared_label
 from cl_sweeps.report.formats import Cell, Link, Numbers, Row, Table, number
 from cl_sweeps.report.tables.source import Source, link, listed, missing_seeds
@@ -31,18 +32,22 @@ def range_of(dimension: Dimension) -> str:
 def winners(source: Source) -> Table:
     rows: list[Row] = []
     for condition, search in searches(source).items():
-        winner, share = search.trials[search.winner or 0], search.validation
+        winner = search.trials[search.winner or 0]
         values = " ".join(assignment(name, show(value)) for name, value in winner.values.items())
         rows.append(
             {
                 "condition": link(condition),
                 "settings": values if search.winner else f"{values} (the preset)".strip(),
-                "trials": search.budget,
+                "trials": len(search.trials),
+                "ended early": f"{search.budget} were allowed, but the space had no more"
+                if is_exhausted(search)
+                else "",
                 "winner's validation": accuracy_after(winner, search.tasks),
                 "preset's validation": accuracy_after(search.trials[0], search.tasks),
                 "ranges": "; ".join(assignment(name, range_of(one)) for name, one in search.space.items()),
                 "search seeds": listed(search.seeds),
-                "validation images": share if isinstance(share, str) else f"{100 * share:g}%",
+                "validation images": validation_images(search),
+                "stops": f"after task {listed(search.stops)}" if search.stops else "none",
             }
         )
     caption = (
@@ -85,7 +90,8 @@ def trials(source: Source) -> Table:
         "Every trial, with its accuracy on the validation images, in percent. Trial 0 is the preset. "
         "Only accuracies after the same task can be compared."
     )
-    return source.table("trials", "Trials", rows, caption)
+    stopped = any(map(stopped_a_trial, found.values()))
+    return source.table("trials", "Trials", rows, caption, WHO_WENT_ON if stopped else "")
 
 
 def best_lambda(source: Source) -> Table:

@@ -73,6 +73,15 @@ def test_a_winners_values_are_no_levels_of_a_sweep(tmp_path, drawn):
     assert points(drawn(*sections_of(tmp_path))["accuracy_against_lambda"][0]) == [[[0.1, 40], [1, 45]]]
 
 
+def test_a_preset_that_won_lies_on_the_tuned_line_and_on_the_untuned(tmp_path, drawn):
+    save_tuned(tmp_path, "er", [90], budget=1)
+    save_tuned(tmp_path, "er", [70], buffer=500)
+    save(tmp_path, seeds_of("er", [50], buffer=500))
+    canvas, _ = drawn(*sections_of(tmp_path))["accuracy_against_buffer"]
+    assert list(legend(canvas)) == ["ER", "ER (tuned)"]
+    assert points(canvas) == [[[200, 90], [500, 50]], [[200, 90], [500, 70]]]
+
+
 def test_a_sweep_is_drawn_in_validation_accuracy(tmp_path, drawn):
     save(tmp_path, weighted(1.0, [50], validated=60.0) + weighted(5.0, [55], validated=40.0))
     canvas, caption = drawn(*sections_of(tmp_path))["accuracy_against_lambda"]
