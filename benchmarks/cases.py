@@ -27,6 +27,7 @@ DEFAULTS = {
         "tasks-icf",
         "tasks-ider",
         "short-er",
+        "tune",
         "memory",
     ],
     "cuda": ["gpu-step-*", "gpu-single-er", "gpu-single-ider", "gpu-sweep-*"],
@@ -61,6 +62,7 @@ def gpu_cases(method: str) -> dict[str, Case]:
 CASES: dict[str, Case] = {
     "help": limits.help_time,
     "memory": limits.peak_memory,
+    "tune": limits.tuning,
     **{f"{kind}-{method}": case for method in SWEEP_TARGETS for kind, case in cpu_cases(method).items()},
     **{f"{kind}-{method}": case for method in comparisons.GPU_BATCHES for kind, case in gpu_cases(method).items()},
     "encoder-first": pretrained.first_run,
