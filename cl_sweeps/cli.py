@@ -2,7 +2,7 @@
 
 import argparse
 
-from cl_sweeps import __version__, report
+from cl_sweeps import __version__
 from cl_sweeps.config.composer import Composer
 from cl_sweeps.config.loaded import hydra_errors
 from cl_sweeps.config.overrides import quote_paths
@@ -52,6 +52,7 @@ def main(argv: list[str]) -> int:
         composer = Composer(arguments.config_dir)
         if show_information(composer, arguments):
             return 0
+        from cl_sweeps import report
         from cl_sweeps.config.request import Request
         from cl_sweeps.tuning import sweep_for
 

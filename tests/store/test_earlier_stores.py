@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from commands import ROOT
+from commands import ROOT, job_list
 from helpers import train
 
 import cl_sweeps
@@ -12,6 +12,7 @@ from cl_sweeps import report
 from cl_sweeps.data.sources import QUICK
 from cl_sweeps.report.records import Reader
 from cl_sweeps.store.layout import FORMAT, Store
+from cl_sweeps.store.searches import stored_searches
 
 
 @pytest.fixture(params=[*(f"format{number}" for number in range(1, FORMAT + 1)), "format1_to_adopt"])
@@ -82,3 +83,15 @@ def test_best_goes_on_alike_from_either_format_of_its_weights(tiny, tmp_path):
         (result,) = cl_sweeps.run(f"start_from={folder}", *quiet, f"store={tmp_path / name}")
         found.append([result["weights_sha256"], result["readouts"]])
     assert found[0] == found[1]
+
+
+def test_a_search_of_release_0_4_0_is_read_and_reported(tmp_path):
+    store = Store(shutil.copytree(ROOT / "tests/stores/release_0.4.0_tuned", tmp_path / "store"))
+    (search,) = stored_searches(store)
+    for trial in search.trials:
+        stop = len(trial.accuracies)
+        assert store.trial(trial.runs[0], stop).scores().accuracies[:stop] == trial.accuracies
+    folder = report.write(store.root).parent
+    assert "3 trials" in (folder / "paper/table.md").read_text(encoding="utf-8")
+    (job,) = job_list(f"study={store.root / 'winners.yaml'}").jobs
+    assert job.settings.lr == search.trials[search.winner].values["lr"]

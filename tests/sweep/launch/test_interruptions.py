@@ -143,7 +143,8 @@ def test_a_sweep_killed_at_random_moments_ends_as_an_unbroken_one(tiny, tmp_path
     assert found == expected
 
 
-def test_a_partial_run_keeps_its_threads_unless_told(scene, capsys):
+def test_a_partial_run_keeps_its_threads_unless_told(scene, capsys, monkeypatch):
+    monkeypatch.setattr("cl_sweeps.sweep.launch.cores.Competition.give_way", lambda self: None)  # to other tests
     scene.order({"train 1": "raise", "train 2": "raise"})
     assert main([*scene.settings, "seed=1,2", "threads=3", "-m"]) == 1
     scene.relent()
