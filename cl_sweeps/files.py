@@ -27,6 +27,11 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
+def refuse_later_format(path: Path, found: int, latest: int) -> None:
+    if found > latest:
+        raise SettingError(f"{path} has format {found}, which a later cl_sweeps wrote. Upgrade to read it.")
+
+
 def is_whole(path: Path) -> bool:
     """`torch.load` does not verify the archive's checksums."""
     try:

@@ -12,7 +12,7 @@ import torch
 from cl_sweeps.backbones.timm_models import tensors_digest
 from cl_sweeps.encoders.card import FORMAT, Card, cached_weights
 from cl_sweeps.errors import SettingError
-from cl_sweeps.files import atomic, is_whole
+from cl_sweeps.files import atomic, is_whole, refuse_later_format
 
 
 def timm_package() -> Any:
@@ -126,8 +126,7 @@ def build(card: Card, path: Path) -> Any:
             "Restore it, or delete it and repeat the command that trained the run."
         )
     content = torch.load(path, weights_only=True)
-    if content["format"] > FORMAT:
-        raise SettingError(f"{path} has format {content['format']}, which a later cl_sweeps wrote. Upgrade to read it.")
+    refuse_later_format(path, content["format"], FORMAT)
     model = create(card.architecture)
     model.load_state_dict(content["state"])
     set_size(model, card.size)

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from cl_sweeps.errors import SettingError
-from cl_sweeps.files import read_json, write_json
+from cl_sweeps.files import read_json, refuse_later_format, write_json
 from cl_sweeps.store import format1
 from cl_sweeps.store.job import Job
 from cl_sweeps.store.result import Fields, Planned, Result, first_problem
@@ -28,11 +28,9 @@ def damaged(path: Path, problem: str) -> SettingError:
 def read_versioned(path: Path) -> dict[str, Any]:
     try:
         content = read_json(path)
-        later = content["format"] > FORMAT
+        refuse_later_format(path, content["format"], FORMAT)
     except (ValueError, KeyError, TypeError):
         raise damaged(path, "it is not a whole file of cl_sweeps") from None
-    if later:
-        raise SettingError(f"{path} has format {content['format']}, which a later cl_sweeps wrote. Upgrade to read it.")
     return content
 
 

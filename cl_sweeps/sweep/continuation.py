@@ -14,7 +14,7 @@ from cl_sweeps.data.feature_bank import FeatureBank
 from cl_sweeps.data.images import Dataset, check_memory
 from cl_sweeps.data.scenarios.continued import continued_scenario
 from cl_sweeps.errors import SettingError
-from cl_sweeps.files import is_whole
+from cl_sweeps.files import is_whole, refuse_later_format
 from cl_sweeps.memory.base import EMPTY
 from cl_sweeps.predict import model
 from cl_sweeps.predict.pictures import to_pixels
@@ -60,8 +60,7 @@ def read(path: Path) -> dict[str, Any]:
     if not is_whole(path):
         raise SettingError(f"{path} is missing or damaged. Restore it, or repeat its run's command with force=true.")
     content = torch.load(path, weights_only=True, mmap=True)
-    if content["format"] > FORMAT:
-        raise SettingError(f"{path} has format {content['format']}, which a later cl_sweeps wrote. Upgrade to read it.")
+    refuse_later_format(path, content["format"], FORMAT)
     return content
 
 

@@ -9,8 +9,7 @@ from typing import Any
 import torch
 from torch.optim import Optimizer
 
-from cl_sweeps.errors import SettingError
-from cl_sweeps.files import atomic
+from cl_sweeps.files import atomic, refuse_later_format
 from cl_sweeps.training.device import others_may_run
 from cl_sweeps.training.inside_pass import PassStart
 from cl_sweeps.training.method import MethodLearner
@@ -108,10 +107,7 @@ def restore(path: Path, learner: MethodLearner) -> tuple[Progress, TaskStart | N
     That is so inside a pass, which must first be planned again from the task's start.
     """
     content = read(path)
-    if content["format"] > FORMAT:
-        raise SettingError(
-            f"{path} has format {content['format']}, which a later cl_sweeps wrote. Upgrade to resume it."
-        )
+    refuse_later_format(path, content["format"], FORMAT)
     if content["format"] == 1:
         content = upgraded(content, learner)
     progress = Progress(**content["progress"])

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 from functools import cache
+from pathlib import Path
 
 import commands
 import pytest
@@ -164,6 +165,15 @@ def test_a_class_is_described_by_all_that_it_uses(definition):
 class Nothing(Strategy):
     def terms(self, learner):
         return {"nothing": Term(lambda step: 0 * step.forward().logits.sum())}
+
+
+def test_a_classes_winners_are_rerun_as_they_are(short):
+    finals = cl_sweeps.run(*short, "addon=none", "tune=2", "validation=0.25", "workers=1", addon=Nothing)
+    store = Path(finals[0]["folder"]).parents[1]
+    again = cl_sweeps.run(
+        f"study={store / 'winners.yaml'}", f"store={store}", "device=cpu", "wandb.mode=disabled", addon=Nothing
+    )
+    assert again == finals and [result["addon"] for result in again] == ["none", "Nothing"]
 
 
 def test_an_imported_class_and_what_is_not_a_strategy(short):

@@ -143,12 +143,13 @@ def test_a_sweep_killed_at_random_moments_ends_as_an_unbroken_one(tiny, tmp_path
     assert found == expected
 
 
-def test_a_partial_run_keeps_its_threads_unless_told(scene, capsys, monkeypatch):
-    monkeypatch.setattr("cl_sweeps.sweep.launch.cores.Competition.give_way", lambda self: None)  # to other tests
+def test_a_partial_run_keeps_its_threads_unless_told(scene, capsys):
     scene.order({"train 1": "raise", "train 2": "raise"})
     assert main([*scene.settings, "seed=1,2", "threads=3", "-m"]) == 1
     scene.relent()
-    assert cl_sweeps.run(*scene.settings, "seed=1", "threads=null")[0]["hardware"]["threads"] == 3
+    (result,) = cl_sweeps.run(*scene.settings, "seed=1", "threads=null")
+    # What it was given: on a busy machine, it may have ended with fewer.
+    assert Store(scene.store).run(result["name"]).planned()["execution"]["threads"] == 3
     assert "another device or thread count" not in capsys.readouterr().out
     assert cl_sweeps.run(*scene.settings, "seed=2")[0]["hardware"]["threads"] == 1
     assert "another device or thread count: 1" in capsys.readouterr().out
