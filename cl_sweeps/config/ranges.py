@@ -9,6 +9,8 @@ from hydra.core.override_parser.types import IntervalSweep, Override, QuotedStri
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Model
 
+Values = dict[str, Any]  # of one trial, by typed name
+
 MAX_CHOICES = 1000
 COUNTS = ("epochs", "memory_epochs", "batch_size", "replay_size", "updates_per_batch")  # whole without int()
 

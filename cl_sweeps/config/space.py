@@ -6,10 +6,11 @@ from typing import Any
 from cl_sweeps.config.composer import Composed
 from cl_sweeps.config.loaded import UnknownSetting
 from cl_sweeps.config.origin import Presets, described
+from cl_sweeps.config.outranked import LAYERED
 from cl_sweeps.config.overrides import key_of
 from cl_sweeps.config.presets import make_settings
 from cl_sweeps.config.ranges import COUNTS, Dimension, dimension_of, is_relative
-from cl_sweeps.config.schema import Layer, OptimizerOptions, declared
+from cl_sweeps.config.schema import declared
 from cl_sweeps.config.study import written
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import as_typed, flatten
@@ -17,12 +18,8 @@ from cl_sweeps.settings import as_typed, flatten
 TUNABLE = ("lr", "lambda", "method.lambda", "readout", "memory", *COUNTS)
 TUNABLE_SECTIONS = ("optimizer.", "strategies.", "backbone.", "memory_options.", "callbacks.", "benchmark.transform.")
 
-# These are null in a job's configuration unless the user has given them.
-LEFT_TO_PRESETS = (
-    *Layer.model_fields,
-    *(f"optimizer.{name}" for name in OptimizerOptions.model_fields),
-    *("lambda", "memory", "memory_epochs"),
-)
+# In a job's configuration. Any other setting has its file's value there.
+NULL_UNLESS_GIVEN = (*LAYERED, "lambda", "memory", "memory_epochs")
 
 
 class Space:
@@ -87,9 +84,9 @@ class Space:
                 key = key_of(override)
                 yield self.name_of(key if key == "method.lambda" else key.removeprefix("method."))
         for name, value in flatten(self.job.config.model_dump(by_alias=True)):  # an experiment's file may give these
-            if value is not None and name in LEFT_TO_PRESETS:
+            if value is not None and name in NULL_UNLESS_GIVEN:
                 yield self.name_of(name)
-        yield from (name for name in departures if name not in LEFT_TO_PRESETS)
+        yield from (name for name in departures if name not in NULL_UNLESS_GIVEN)
 
     def declared_ranges(self) -> dict[str, tuple[str, Any, str]]:
         """By name: the key and the value as they were written, and the file. An add-on's replace its method's."""

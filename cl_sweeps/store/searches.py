@@ -57,11 +57,15 @@ def read_search(path: Path) -> SearchRecord:
         raise damaged(path, first_problem(error)) from None
 
 
+def searches_lock(store: Store) -> FileLock:
+    """Held to write a search or the file of winners."""
+    (store.root / "searches").mkdir(parents=True, exist_ok=True)
+    return FileLock(store.root / "searches" / "lock")
+
+
 def write_search(store: Store, record: SearchRecord) -> None:
-    path = search_file(store, record.name)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.parent / "lock"):
-        write_json(path, {"format": FORMAT, **record.model_dump()})
+    with searches_lock(store):
+        write_json(search_file(store, record.name), {"format": FORMAT, **record.model_dump()})
 
 
 def latest(records: list[SearchRecord]) -> list[SearchRecord]:

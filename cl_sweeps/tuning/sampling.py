@@ -9,11 +9,9 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.exceptions import ExperimentalWarning
 from optuna.samplers import BaseSampler, QMCSampler, RandomSampler, TPESampler
 
-from cl_sweeps.config.ranges import Dimension
+from cl_sweeps.config.ranges import Dimension, Values
 from cl_sweeps.seeds import derive
 from cl_sweeps.settings import Tuning
-
-Values = dict[str, Any]
 
 ATTEMPTS = 200  # at values that are new. A space of a few choices runs out of them
 ROUNDING = 0.01  # the share of its interval by which a value may move to lose digits

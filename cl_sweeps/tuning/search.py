@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 from statistics import fmean
-from typing import Any
 
 from cl_sweeps.config.composer import Composed
+from cl_sweeps.config.ranges import Values
 from cl_sweeps.config.space import Space
 from cl_sweeps.settings import SweepOptions
 from cl_sweeps.store.job import Job, digest, name_start
@@ -17,7 +17,6 @@ from cl_sweeps.sweep.inputs import scenario_of
 from cl_sweeps.sweep.jobs import JobList
 from cl_sweeps.tuning.schedule import FEWEST_KEPT, PRESET, kept_count, promise, ranked, stops_for, waves
 
-Values = dict[str, Any]
 Round = list[tuple[Job, str]]  # jobs to train up to their stops, with their labels
 
 VALIDATION = 0.1  # unless the user gives a share

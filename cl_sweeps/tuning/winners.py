@@ -4,13 +4,13 @@ import time
 from typing import Any
 
 import yaml
-from filelock import FileLock
 
 from cl_sweeps.config.overrides import PATHS, Grammar, key_of, quote_paths
 from cl_sweeps.config.space import Space
 from cl_sweeps.files import atomic
 from cl_sweeps.settings import Execution, SweepOptions, flatten
 from cl_sweeps.store.layout import Store
+from cl_sweeps.store.searches import searches_lock
 from cl_sweeps.tuning.search import Search
 
 FILE = "winners.yaml"
@@ -60,7 +60,7 @@ def write_winners(store: Store, text: str) -> None:
     path, content = store.root / FILE, text.encode()
     if path.exists() and path.read_bytes() == content:
         return
-    with FileLock(store.root / "searches" / "lock"):
+    with searches_lock(store):
         if path.exists():
             (store.root / "superseded").mkdir(exist_ok=True)
             path.rename(store.root / "superseded" / f"winners-{time.time_ns()}.yaml")
