@@ -1,7 +1,9 @@
 """A user's strategy that goes wrong on demand, and the means to drive sweeps that contain it."""
 
 import json
+import multiprocessing
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -10,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cl_sweeps import Strategy
+from cl_sweeps.cli import main
 
 TESTS = Path(__file__).parent
 
@@ -92,6 +95,29 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def kill_at_random_moments(settings, store, times, longest):
+    """Start the command so many times, and kill it within `longest` seconds of a new checkpoint. Counts the kills."""
+    context = multiprocessing.get_context("forkserver")  # so that each start does not import Lightning again
+    context.set_forkserver_preload(["cl_sweeps.tuning", "cl_sweeps.sweep.work", "torch._dynamo"])
+    moments, killed = random.Random(0), 0
+
+    def activity():
+        with suppress(FileNotFoundError):
+            return {path.stat().st_mtime_ns for path in store.glob("*/*/checkpoint.pt")}
+        return set()
+
+    for _ in range(times):
+        before = activity()
+        process = context.Process(target=main, args=([*settings, f"store={store}"],))
+        process.start()
+        wait_until(lambda before=before, process=process: activity() - before or not process.is_alive())
+        process.join(moments.uniform(0, longest))
+        killed += process.is_alive()
+        process.kill()
+        process.join()
+    return killed
 
 
 def alive(pid):

@@ -1,15 +1,12 @@
 """Whole tuning commands."""
 
 import json
-import multiprocessing
-import random
 import shutil
-from contextlib import suppress
 
 import numpy as np
 import pytest
 from commands import METHODS, job_list, results
-from mishaps import wait_until
+from mishaps import kill_at_random_moments
 
 import cl_sweeps
 from cl_sweeps.cli import main
@@ -134,24 +131,7 @@ def test_the_workers_change_nothing(base, unbroken, tmp_path):
 
 
 def test_a_command_killed_at_random_moments_picks_the_same_winner_with_the_same_weights(base, unbroken, tmp_path):
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["cl_sweeps.tuning", "cl_sweeps.sweep.work", "torch._dynamo"])
-    moments, killed = random.Random(0), 0
-
-    def activity():
-        with suppress(FileNotFoundError):
-            return {path.stat().st_mtime_ns for path in tmp_path.glob("*/*/checkpoint.pt")}
-        return set()
-
-    for _ in range(8):
-        before = activity()
-        process = context.Process(target=main, args=([*base, "checkpoint_seconds=0", f"store={tmp_path}"],))
-        process.start()
-        wait_until(lambda before=before, process=process: activity() - before or not process.is_alive())
-        process.join(moments.uniform(0, 0.4))
-        killed += process.is_alive()
-        process.kill()
-        process.join()
+    killed = kill_at_random_moments([*base, "checkpoint_seconds=0"], tmp_path, 8, 0.4)
     cl_sweeps.run(*base, f"store={tmp_path}")
     assert killed
     assert (choices(tmp_path), weights(tmp_path)) == (choices(unbroken), weights(unbroken))

@@ -1,18 +1,16 @@
 """Failures, signals, full disks and other sweeps lose no work and repeat none."""
 
 import errno
-import multiprocessing
 import os
-import random
 import signal
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 from commands import results
 from joblib.externals.loky import get_reusable_executor
-from mishaps import Scene, alive, wait_until
+from mishaps import Scene, alive, kill_at_random_moments, wait_until
 
 import cl_sweeps
 from cl_sweeps import files
@@ -117,25 +115,9 @@ def test_sigterm_and_sigkill_leave_no_worker_and_lose_nothing(scene, unbroken):
 
 def test_a_sweep_killed_at_random_moments_ends_as_an_unbroken_one(tiny, tmp_path):
     settings = [*tiny, "method=icf,er,ider", "epochs=3", "checkpoint_seconds=0", "workers=1"]
-    context = multiprocessing.get_context("forkserver")  # so that each start does not import Lightning again
-    context.set_forkserver_preload(["cl_sweeps.sweep.sweep", "cl_sweeps.sweep.work", "torch._dynamo"])
     expected = cl_sweeps.run(*settings, f"store={tmp_path / 'unbroken'}")
     longest = sum(sum(result["times"].values()) for result in expected) / 5
-    moments = random.Random(0)
-
-    def activity():
-        with suppress(FileNotFoundError):
-            return {path.stat().st_mtime_ns for path in tmp_path.glob("killed/runs/*/checkpoint.pt")}
-        return set()
-
-    for _ in range(6):
-        before = activity()
-        process = context.Process(target=main, args=([*settings, f"store={tmp_path / 'killed'}", "-m"],))
-        process.start()
-        wait_until(lambda before=before, process=process: activity() - before or not process.is_alive())
-        process.join(moments.uniform(0, longest))
-        process.kill()
-        process.join()
+    kill_at_random_moments([*settings, "-m"], tmp_path / "killed", 6, longest)
     found = cl_sweeps.run(*settings, f"store={tmp_path / 'killed'}")
     assert any(result["resumes"] for result in found)
     for result in (*found, *expected):
