@@ -4,9 +4,9 @@ import csv
 import io
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -68,13 +68,24 @@ class Heading:
     meaning: Meaning
 
 
+@dataclass(frozen=True)
+class ColumnNote:
+    """A sentence of a caption that is about one column, and is left out with it."""
+
+    column: str
+    text: str
+
+
+Sentence = str | ColumnNote
+
+
 @dataclass
 class Table:
     """Rows share their keys, which are the columns. A column with nothing in it is left out."""
 
     name: str  # of its files
     title: str
-    caption: str
+    sentences: list[Sentence]  # of its caption
     rows: list[Row]
     label: str = ""  # for LaTeX's \ref
     headings: dict[str, Heading] = field(default_factory=dict)  # for all columns but the first, or for none
@@ -85,6 +96,15 @@ class Table:
         names = dict.fromkeys(name for row in self.rows for name in row)
         filled = {name: [row[name] for row in self.rows if row.get(name) not in (None, "")] for name in names}
         return {name: isinstance(cells[0], Numbers | int) for name, cells in filled.items() if cells}
+
+    @property
+    def caption(self) -> str:
+        columns = self.columns
+        shown = (one for one in self.sentences if isinstance(one, str) or one.column in columns)
+        return " ".join(filter(None, (one if isinstance(one, str) else one.text for one in shown)))
+
+    def with_columns(self, names: list[str]) -> Self:
+        return replace(self, rows=[{name: row.get(name) for name in names} for row in self.rows])
 
     def lines(self) -> list[list[str]]:
         """The header, then each row, as text."""

@@ -62,7 +62,7 @@ def table_files(folder: str, tables: Iterable[Table], notes: Sequence[str] = ())
     """A table's file is passed on without the page, so its caption repeats the page's `notes`."""
     files: dict[str, bytes] = {}
     for table in tables:
-        noted = replace(table, caption=" ".join([table.caption, *notes]))
+        noted = replace(table, sentences=[*table.sentences, *notes])
         files |= {
             f"{folder}/{table.name}.{kind}": text(noted).encode(errors="replace") for kind, text in FORMATS.items()
         }

@@ -75,9 +75,7 @@ class Docs:
             if unknown := set(kept) - {name for table in tables for row in table.rows for name in row}:
                 raise SettingError(f"The table “{match[1]}” has no column {min(unknown)}.")
             kept += [name for name in ("readout", "against readout") if name not in kept]  # empty unless rows differ
-            tables = [
-                replace(table, rows=[{name: row.get(name) for name in kept} for row in table.rows]) for table in tables
-            ]
+            tables = [table.with_columns(kept) for table in tables]
         body = "\n".join(map(markdown, tables)) or "No such runs are recorded.\n"
         return f"{START}{match[1]} -->\n\n{body}\n{END}"
 

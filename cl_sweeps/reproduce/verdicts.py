@@ -7,7 +7,7 @@ from cl_sweeps.config.composer import Composed, Composer
 from cl_sweeps.config.origin import followers
 from cl_sweeps.config.presets import make_settings
 from cl_sweeps.report.conditions import CURRENT, Condition
-from cl_sweeps.report.formats import Numbers, Row, Table, number, spread
+from cl_sweeps.report.formats import ColumnNote, Numbers, Row, Sentence, Table, number, spread
 from cl_sweeps.report.sections import Section
 from cl_sweeps.reproduce.studies import Published, Study, rules
 from cl_sweeps.settings import as_typed
@@ -114,10 +114,17 @@ def judge(study: Study, scale: str, sections: list[Section], composer: Composer)
                 "trained by": "earlier code" if found in stale else None,
             }
         )
-    where = {"quick": "on the quick benchmark", "full": None}.get(scale, f"at scale={scale}")
-    shortened = f" Measured {where}, which is not comparable with the published figures." if where else ""
-    caption = (
-        f"Final average accuracy and ECE, in percent: mean ± population deviation over n seeds.{shortened} "
-        f"Published figures: {study.source}."
-    )
-    return Table(study.name, study.title, caption, rows)
+    return Table(study.name, study.title, caption(study, scale), rows)
+
+
+def caption(study: Study, scale: str) -> list[Sentence]:
+    measured = "“Measured” is the mean ± population deviation over seeds."
+    if scale != "full":
+        where = "on the quick benchmark" if scale == "quick" else f"at scale={scale}"
+        measured += f" The runs are {where}, which is not comparable with the published figures."
+    return [
+        "Final average accuracy, in percent.",
+        ColumnNote("measured", measured),
+        ColumnNote("ECE", "“ECE” is the same runs' calibration error, in percent."),
+        ColumnNote("published", f"Published figures: {study.source}."),
+    ]

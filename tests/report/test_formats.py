@@ -74,8 +74,8 @@ def test_the_latex_compiles(awkward, tmp_path, packages):
 def test_any_character_compiles_in_a_table_of_any_size(tmp_path):
     codes = sorted({*range(0x250), *get_builtin_uni2latex_dict(), 0x732B, 0x1F600, 0xD800, 0xFEFF})
     rows = [{"name": f"{chr(code)}x{chr(code)}"} for code in codes] + [{"name": "long " * 2000}]
-    tables = [Table("all", "All", "", rows)]
+    tables = [Table("all", "All", [], rows)]
     for start in range(0, len(codes), 200):
-        tables.append(Table("some", "Some", " ".join(map(chr, codes[start : start + 200])), rows[:1]))
+        tables.append(Table("some", "Some", [" ".join(map(chr, codes[start : start + 200]))], rows[:1]))
     compiled("\\clearpage\n".join(map(latex, tables)), "booktabs,graphicx", tmp_path)
     assert "Missing character" not in (tmp_path / "all.log").read_text(encoding="latin-1")

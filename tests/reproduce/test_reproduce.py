@@ -201,6 +201,15 @@ def test_a_marker_can_ask_for_validation_scores_but_not_beside_published_ones(tm
     assert ("| 38.0 |" in page.read_text()) == (status == 0)
 
 
+@pytest.mark.parametrize(("column", "explained"), [("seconds", "training time"), ("validation", "choose by it")])
+def test_a_caption_explains_a_column_only_if_it_is_shown(tmp_path, column, explained):
+    save(tmp_path / "multirun/recorded/mine", seeds_of("er", [10], validated=33.0))
+    for columns, shown in (("accuracy", False), (f"accuracy,{column}", True)):
+        (page := tmp_path / "README.md").write_text(f"{docs.START}results mine --columns {columns} -->\n{docs.END}\n")
+        assert docs.main(tmp_path) == 0
+        assert (explained in page.read_text(encoding="utf-8")) == shown
+
+
 def test_a_marker_with_no_end_loses_no_text(tmp_path):
     text = f"{docs.START}published icf -->\nMine.\n{docs.START}published icf -->\n{docs.END}\n"
     (tmp_path / "README.md").write_text(text)

@@ -77,4 +77,4 @@ def paper_table(contests: list[Contest], options: Options) -> Table | None:
     body = rows(layout, list(above))
     title = choices.caption.strip().removesuffix(".") if choices.caption else subject(layout)
     text = caption(layout, has_gaps=any(None in row.values() for row in body))
-    return Table("table", title, text, body, label=choices.label, headings=above)
+    return Table("table", title, [text], body, label=choices.label, headings=above)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from cl_sweeps.report import statistics
 from cl_sweeps.report.budgets import budgets
 from cl_sweeps.report.conditions import Condition
-from cl_sweeps.report.formats import Numbers, Row, Table, number, written
+from cl_sweeps.report.formats import ColumnNote, Numbers, Row, Table, number, written
 from cl_sweeps.report.pairs import unlabelled_differences
 from cl_sweeps.report.tables.source import Source, link, missing_seeds
 from cl_sweeps.store.labels import TUNED_EARLIER
@@ -66,14 +66,14 @@ def compared(source: Source, name: str, score: Score, words: str) -> Table:
         }
         for (one, other), difference in zip(pairs, found, strict=True)
     ]
-    caption = f"Gap in {words}, in points, over the n seeds that both have."
-    if tests := sum(difference.p is not None for difference in set(found)):
-        caption += (
-            f" Paired t-tests, with p adjusted over the {tests} in this table (Benjamini-Hochberg). "
-            "The intervals are not adjusted."
-        )
-        if tests < sum(difference.p is not None for difference in found):
-            caption += " Rows with the same scores count as one test."
+    caption = f"Gap in {words}, in points, over the seeds that both have."
+    tests = sum(difference.p is not None for difference in set(found))
+    if tests == 1:
+        caption += " The test is a paired t-test."
+    elif tests:
+        caption += f" Paired t-tests, with p adjusted over the {tests} in this table (Benjamini-Hochberg)."
+    if tests < sum(difference.p is not None for difference in found):
+        caption += " Rows with the same scores count as one test."
     if repeating:
         caption += (
             " A condition whose seeds all gave one score counts as a fixed number: "
@@ -83,7 +83,8 @@ def compared(source: Source, name: str, score: Score, words: str) -> Table:
         caption += " A gap leaves out the seeds that failed, which flatters the side that they failed on."
     if any(one.settings["addon"] != "none" for one, _ in pairs):
         caption += " In a row with an add-on, lambda is the add-on's weight, and the method keeps its own."
-    return source.table(name, f"Paired comparisons of {words}", rows, caption)
+    intervals = ColumnNote("95% interval", "The intervals are not adjusted." if tests > 1 else "")
+    return source.table(name, f"Paired comparisons of {words}", rows, caption, intervals)
 
 
 def validation_comparisons(source: Source) -> Table:

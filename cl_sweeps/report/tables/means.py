@@ -5,14 +5,42 @@ from statistics import median
 
 from cl_sweeps.report.comparable import scored_domains
 from cl_sweeps.report.conditions import Condition
-from cl_sweeps.report.formats import Row, Table, number
+from cl_sweeps.report.formats import ColumnNote, Row, Table, number
 from cl_sweeps.report.records import Record
 from cl_sweeps.report.scores import NLL
 from cl_sweeps.report.tables.source import Source, link, missing_seeds
-from cl_sweeps.store.result import ACCURACY, BALANCED, FURTHER, ONLINE, explanation, present
+from cl_sweeps.store.result import (
+    ACCURACY,
+    ANYTIME,
+    BALANCED,
+    FURTHER,
+    MIN_ACCURACY,
+    ONLINE,
+    STABILITY_GAP,
+    WORST_CASE,
+    Score,
+    explanation,
+    present,
+)
 from cl_sweeps.store.summary import device_of, seeds_differ_in
 
 WEAKEST_CLASSES = 5
+TIME_NOTES = (
+    ColumnNote("seconds", "“Seconds” is a run's training time."),
+    ColumnNote("ms a step", "“Ms a step” includes the work between tasks."),
+)
+ONLINE_NOTES = (
+    ColumnNote(ANYTIME.title, "“Anytime” is the mean accuracy over the evaluations."),
+    ColumnNote(
+        MIN_ACCURACY.title, "“Min-ACC” is the mean of each earlier task's lowest accuracy since it was learned."
+    ),
+    ColumnNote(WORST_CASE.title, "“WC-ACC” is that mean with the last task's final accuracy counted in."),
+    ColumnNote(STABILITY_GAP.title, "“Stability gap” is the earlier tasks' deepest fall during a new task, in points."),
+)
+
+
+def score_notes(scores: list[Score]) -> list[ColumnNote]:
+    return [ColumnNote(score.title, explanation([score])) for score in scores]
 
 
 def step_milliseconds(record: Record) -> float:
@@ -39,11 +67,8 @@ def results(source: Source) -> Table:
         }
         for condition in source.section.conditions
     ]
-    caption = (
-        f"{source.section.split.capitalize()} scores after the last task, in percent, "
-        f"and training time: {source.over_seeds}."
-    )
-    return source.table("results", "Results", rows, caption, explanation(scores), *source.notes(scores))
+    caption = f"{source.section.split.capitalize()} scores after the last task, in percent: {source.over_seeds}."
+    return source.table("results", "Results", rows, caption, *score_notes(scores), *TIME_NOTES, *source.notes(scores))
 
 
 def online(source: Source) -> Table:
@@ -58,17 +83,12 @@ def online(source: Source) -> Table:
         for condition in source.section.finished
         if (curves := condition.values("curve").values())
     ]
-    caption = (
-        f"{source.section.split.capitalize()} scores in percent, and the gap in points: {source.over_seeds}. "
-        "“Anytime” is the mean accuracy over the evaluations; “min-ACC” each earlier task's lowest since it was "
-        "learned; “WC-ACC” the same with the last task's final accuracy; “stability gap” the earlier tasks' "
-        "deepest fall during a new task."
-    )
+    caption = f"{source.section.split.capitalize()} scores, in percent: {source.over_seeds}."
     if len({(row["eval_steps"], row["images scored"]) for row in rows}) > 1:
         caption += " Rows that differ in eval_steps or images are not comparable: more evaluations find lower lows."
     if any("split into tasks" in source.obstacles.get(score, {}).values() for score in ONLINE):
         caption += " Rows that differ in their split into tasks are not comparable."
-    return source.table("online", "Evaluation during training", rows, caption, *source.notes(ONLINE))
+    return source.table("online", "Evaluation during training", rows, caption, *ONLINE_NOTES, *source.notes(ONLINE))
 
 
 def by_domain(condition: Condition) -> dict[str, list[float]]:
@@ -111,11 +131,9 @@ def classes(source: Source) -> Table:
                     "weakest": ", ".join(f"{name} ({means[name]:.0f})" for name in weakest),
                 }
             )
-    caption = (
-        f"Each class's final {source.section.split} accuracy, in percent, averaged over seeds. "
-        f"“Balanced” is the mean over the classes: {source.over_seeds}."
-    )
-    return source.table("classes", "Classes", rows, caption, *source.notes([BALANCED]))
+    caption = f"Each class's final {source.section.split} accuracy, in percent, averaged over seeds."
+    balanced = ColumnNote(BALANCED.title, f"“Balanced” is the mean over the classes: {source.over_seeds}.")
+    return source.table("classes", "Classes", rows, caption, balanced, *source.notes([BALANCED]))
 
 
 def readouts(source: Source) -> Table:
@@ -133,5 +151,5 @@ def readouts(source: Source) -> Table:
     ]
     caption = f"The same trained networks under each way of predicting: {source.over_seeds}."
     return source.table(
-        "readouts", "Readouts", rows, caption, explanation(source.scores), *source.notes(source.main_scores)
+        "readouts", "Readouts", rows, caption, *score_notes(source.scores), *source.notes(source.main_scores)
     )

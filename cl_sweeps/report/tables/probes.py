@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from cl_sweeps.report.conditions import Condition
-from cl_sweeps.report.formats import Numbers, Row, Table
+from cl_sweeps.report.formats import ColumnNote, Numbers, Row, Table
 from cl_sweeps.report.records import Record
 from cl_sweeps.report.tables.source import Source, link
 from cl_sweeps.store.result import is_continued
@@ -45,9 +45,13 @@ def gradients(source: Source) -> Table:
                 )
     caption = (
         "Each weighted term's gradient beside that of cross-entropy (ce), on probed steps "
-        f"from task 2 on: {source.over_seeds}. A ratio above 1 dominates; a negative cosine opposes."
+        f"from task 2 on: {source.over_seeds}."
     )
-    return source.table("gradients", "Gradients", rows, caption)
+    notes = (
+        ColumnNote("norm / that of ce", "A term whose ratio is above 1 dominates ce."),
+        ColumnNote("cosine with ce", "A term whose cosine is negative opposes ce."),
+    )
+    return source.table("gradients", "Gradients", rows, caption, *notes)
 
 
 def diagnostics(source: Source) -> Table:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from cl_sweeps.report.comparable import OTHER_IMAGES, all_on_same_images, obstacle
 from cl_sweeps.report.conditions import Condition, group_by
-from cl_sweeps.report.formats import Link, Numbers, Row, Table, spread
+from cl_sweeps.report.formats import Link, Numbers, Row, Sentence, Table, spread
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.pairs import baseline_pairs, default_pairs
 from cl_sweeps.report.sections import Section
@@ -65,8 +65,8 @@ class Source:
         }
         self.over_seeds = f"mean ± {options.deviation} over seeds"
 
-    def table(self, name: str, title: str, rows: list[Row], *sentences: str) -> Table:
-        return Table(name, title, " ".join([f"{self.section.title}.", *filter(None, sentences)]), rows)
+    def table(self, name: str, title: str, rows: list[Row], *sentences: Sentence) -> Table:
+        return Table(name, title, [f"{self.section.title}.", *sentences], rows)
 
     def spread(self, values: Iterable[float], spec: str = ".1f") -> Numbers | None:
         return spread(values, sample=self.options.sample, spec=spec)
