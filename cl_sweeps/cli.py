@@ -20,14 +20,15 @@ def parser() -> argparse.ArgumentParser:
     add("--help", "-h", action="store_true", help="the main settings")
     add("--hydra-help", action="store_true", help="Hydra's help")
     add("--version", action="version", version=f"cl_sweeps {__version__}")
-    add("--multirun", "-m", action="store_true", help="sweep over comma-separated values")
-    add("--run", "-r", action="store_true", help="train one run, which is the default")
-    add("--config-dir", "-cd", help="a folder of your own YAML and Python files")
+    mode = flags.add_mutually_exclusive_group().add_argument
+    mode("--multirun", "-m", action="store_true", help="sweep over comma-separated values")
+    mode("--run", "-r", action="store_true", help="train one run, which is the default")
+    add("--config-dir", "-cd", action="append", default=[], help="a folder of your own YAML and Python files")
     add("--cfg", "-c", choices=["job", "hydra", "all"], help="print the settings, and train nothing")
     add("--resolve", action="store_true", help="with --cfg, fill in references to other settings")
     add("--package", "-p", help="with --cfg, print this section alone")
     add("--info", "-i", const="all", nargs="?", choices=INFORMATION, help="print what Hydra knows")
-    add("--shell-completion", "-sc", action="store_true", help="Hydra's tab completion")
+    add("--shell-completion", "-sc", action="store_true", help="with install=bash, print the script for tab completion")
     add(
         "--config-path",
         "-cp",
@@ -48,8 +49,15 @@ def main(argv: list[str]) -> int:
         raise SettingError("The main configuration is fixed. Add your own files with --config-dir.")
     if (arguments.package or arguments.resolve) and not (arguments.cfg or arguments.help):
         raise SettingError("--package and --resolve go with --cfg job.")
+    if len(set(arguments.config_dir)) > 1:
+        raise SettingError("--config-dir takes one folder. Put all your files in it.")
     try:
-        composer = Composer(arguments.config_dir)
+        if arguments.shell_completion:
+            from cl_sweeps.config.completion import shell_completion
+
+            print(shell_completion(arguments.overrides, parser()))
+            return 0
+        composer = Composer(*arguments.config_dir[:1])
         if show_information(composer, arguments):
             return 0
         from cl_sweeps import report
@@ -78,11 +86,10 @@ def show_information(composer: Composer, arguments: argparse.Namespace) -> bool:
 
             print(preview(composer, arguments.overrides, arguments.package), end="")
         elif arguments.cfg:
-            composer.hydra.show_cfg("config", arguments.overrides, arguments.cfg, arguments.package, arguments.resolve)
+            package = arguments.package or ("hydra" if arguments.cfg == "hydra" else None)  # it may refer to the rest
+            composer.hydra.show_cfg("config", composer.one_job(arguments.overrides), "all", package, arguments.resolve)
         elif arguments.info:
-            composer.hydra.show_info(arguments.info, "config", arguments.overrides)
-        elif arguments.shell_completion:
-            composer.hydra.shell_completion("config", arguments.overrides)
+            composer.hydra.show_info(arguments.info, "config", composer.one_job(arguments.overrides))
         else:
             return False
     return True

@@ -6,14 +6,15 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from cl_sweeps.errors import SettingError, command, python_command
+from cl_sweeps.manual import command_parser
 
 PACKAGES = ("onnx", "onnxscript", "onnxruntime")
 
 
 def parser() -> argparse.ArgumentParser:
     description = "Write a finished run's model as an ONNX file, and check it with onnxruntime."
-    parser = argparse.ArgumentParser("python -m cl_sweeps.export", description=description)
-    parser.add_argument("run", metavar="RUN", help="the run's folder, under <store>/runs")
+    parser = command_parser("export", description, "models.md", "tutorials/photographs.md")
+    parser.add_argument("run", metavar="RUN", help="a run's folder, or a store with one finished run")
     parser.add_argument("file", metavar="FILE", help="such as model.onnx")
     parser.add_argument("--config-dir", metavar="FOLDER", help="where your own code is, if the run used any")
     return parser

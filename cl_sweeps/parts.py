@@ -8,6 +8,8 @@ from pathlib import Path
 import yaml
 
 PACKAGE = Path(__file__).resolve().parent
+# The folder that holds conf, docs and examples: the package itself once installed, or else the checkout.
+SHIPPED = PACKAGE if (PACKAGE / "conf" / "config.yaml").exists() else PACKAGE.parent
 CORE = "core"
 
 

@@ -1,4 +1,4 @@
-# How `make reproduce` shortens the papers' studies, and how it judges them. No measured result went into this.
+# How cl_sweeps.reproduce shortens the papers' studies, and how it judges them. No measured result went into this.
 store: multirun/reproduce
 scales: # laid over each study's grids
   quick: [benchmark=quick, "seed=42,123,456"]

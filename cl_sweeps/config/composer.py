@@ -1,6 +1,8 @@
 """Hydra composes the YAML files and the overrides of a job; this checks the outcome against the schema."""
 
+import os
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -15,19 +17,20 @@ from pydantic import ValidationError
 
 from cl_sweeps.config.hydra_private import Application
 from cl_sweeps.config.loaded import Loaded, UnknownSetting, hydra_errors
-from cl_sweeps.config.overrides import Grammar, key_of
+from cl_sweeps.config.overrides import EXPERIMENT, Grammar, key_of, with_right_prefix
 from cl_sweeps.config.references import check_references, drop_variables, weighed_arguments
 from cl_sweeps.config.schema import GROUPS, Config, Study, declared, suggest
 from cl_sweeps.config.tuned import Tuned
 from cl_sweeps.config.yaml_files import parse, read_text
 from cl_sweeps.errors import SettingError
-from cl_sweeps.parts import PACKAGE, import_first_from
+from cl_sweeps.parts import SHIPPED, import_first_from
 from cl_sweeps.settings import M, explain, flatten
 
-CONF = PACKAGE / "conf" if (PACKAGE / "conf" / "config.yaml").exists() else PACKAGE.parent / "conf"
+CONF = SHIPPED / "conf"
 FEATURES = "features"  # the choice of `inputs` under an encoder, and its key in tables of tuned values
 IMAGE_BACKBONES = ("convnet", "resnet", "timm", "vit")
 SEED = "<seed>"  # stands in for the seed, to find the settings that follow it
+NO_SWEEPERS = "hydra/sweeper cannot be changed: a sweep is a grid. For a search, use tune=30."
 
 
 @dataclass(frozen=True)
@@ -68,9 +71,16 @@ class Composer:
         self.composed: dict[tuple[str, ...], Composed] = {}
 
     def expand(self, overrides: list[str]) -> list[list[str]]:
-        """The overrides of each job. A setting that exists needs no +, and may have one."""
-        settings = declared().keys() - GROUPS
-        return self.grammar.expand([item.lstrip("+") if key_of(item) in settings else item for item in overrides])
+        """The overrides of each job."""
+        return self.grammar.expand(list(map(with_right_prefix, overrides)))
+
+    def one_job(self, overrides: list[str]) -> list[str]:
+        """For Hydra's own listings, which cannot show a sweep."""
+        jobs = self.expand(overrides)
+        if len(jobs) != 1:
+            raise SettingError("This listing takes one value for each setting. For a sweep, use --cfg job.")
+        self.load(jobs[0])
+        return jobs[0]
 
     def options(self, group: str) -> list[str]:
         return sorted(set(self.hydra.config_loader.get_group_options(group)))
@@ -97,16 +107,37 @@ class Composer:
     def check_override(self, override: Override) -> None:
         name, value = override.key_or_group, override.value()
         if override.is_delete() and name.split(".")[0] in declared() and not name.startswith("strategies."):
-            raise SettingError(f"{name} cannot be removed. Leave it out, or write {name}=null.")
-        if name in GROUPS:
-            if value not in (options := self.options(name)):
-                raise SettingError(
-                    f"{name}={override.get_value_element_as_str()} does not exist.{self.near_miss(name, str(value))} "
-                    f"Choose from: {', '.join(options)}."
-                )
+            remedy = "choose another" if name in GROUPS else f"write {name}=null"
+            raise SettingError(f"{name} cannot be removed. Leave it out, or {remedy}.")
+        if name == "hydra/sweeper" and value != "basic":
+            raise SettingError(NO_SWEEPERS)
+        if name.startswith("hydra.sweeper.params"):
+            raise SettingError(f"{name} is for an experiment's file. In a command, list the values: seed=1,2 -m.")
+        if name in (*GROUPS, "hydra/launcher"):
+            self.check_choice(name, override.get_value_element_as_str(), value)
+        elif name == EXPERIMENT:
+            for choice in value if isinstance(value, list) else [value]:
+                self.check_choice(name, str(choice), choice)
         elif declared().get(name) and not isinstance(value, dict | None):
             inner = [known for known in declared() if known.rpartition(".")[0] == name]
             raise SettingError(f"{name} is a section. Set one of {', '.join(inner)}.")
+
+    def check_choice(self, group: str, typed: str, choice: Any) -> None:
+        options = self.options(group)
+        if choice in options or (group == EXPERIMENT and self.has_file(f"{group}/{choice}.yaml")):  # in a subfolder
+            return
+        others = f"Choose from: {', '.join(options)}." if options else f"--config-dir needs a folder {group} in it."
+        if folder := self.folder_not_given(f"{group}/{choice}.yaml"):
+            raise SettingError(f"{group}={typed} is a file of your own. Add --config-dir {shlex.quote(str(folder))}")
+        raise SettingError(f"{group}={typed} does not exist.{self.near_miss(group, str(choice))} {others}")
+
+    def has_file(self, file: str) -> bool:
+        return any((folder / file).is_file() for folder in self.own_folders)
+
+    def folder_not_given(self, file: str) -> Path | None:
+        """The working folder, or one in it, if it has this file."""
+        folders = (folder for folder in (Path(), *sorted(Path().glob("*/"))) if folder.resolve() != CONF)
+        return next((folder for folder in folders if os.path.isfile(folder / file)), None)  # noqa: PTH113 (never raises)
 
     def near_miss(self, group: str, choice: str) -> str:
         for folder in self.own_folders:
@@ -156,7 +187,7 @@ class Composer:
             follows_seed = seed_followers(loaded) if refers_to_seed else {}
         check_references(values, references)
         drop_variables(values, references)
-        if "experiment" in loaded.choices:
+        if EXPERIMENT in loaded.choices:
             unused = [*unused, *drop_absent_strategies(values)]
         choices = {group: loaded.choices[group] for group in GROUPS}
         config = self.validated(Config, self.with_tuned_values(values, choices), loaded)
@@ -178,7 +209,7 @@ class Composer:
     def is_group(self, name: str) -> bool:
         if name in GROUPS or name in declared():
             return name in GROUPS
-        return any((folder / name.partition("@")[0]).is_dir() for folder in self.own_folders)
+        return name == EXPERIMENT or any((folder / name.partition("@")[0]).is_dir() for folder in self.own_folders)
 
     def for_absent_strategies(self, overrides: list[str]) -> list[str]:
         added = {key_of(override).split(".")[1] for override in overrides if override.startswith("+strategies.")}

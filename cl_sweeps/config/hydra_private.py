@@ -11,15 +11,18 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
+from omegaconf import OmegaConf
 
 from cl_sweeps.config.schema import GROUPS
 from cl_sweeps.config.yaml_files import YamlFolder
+from cl_sweeps.manual import MANUAL
 
 
 class Application(Hydra):
     def __init__(self, main_folder: Path, own_folders: list[Path]) -> None:
         """Files in `own_folders` hide those of the same name in later folders."""
         version.setbase("1.3")
+        OmegaConf.register_new_resolver("manual", lambda: str(MANUAL), replace=True)  # for --help
         SourcesRegistry.instance().register(YamlFolder)
         search_path = create_config_search_path(f"{YamlFolder.scheme()}://{main_folder}")
         for folder in own_folders:

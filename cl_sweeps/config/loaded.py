@@ -76,6 +76,11 @@ def hydra_errors() -> Iterator[None]:
         text = re.split(r"\n+(?:Config search path|See https)", str(error))[0]
         if unknown := re.match(r"Could not override '([^']+)'\.\s+To append", text):
             raise UnknownSetting(unknown[1]) from None
+        if "HydraConfig was not set" in text:
+            raise SettingError(
+                "${hydra:...} cannot be used: settings are read before any job starts. "
+                "Refer to a setting, as in ${seed}, or to a variable, as in ${oc.env:PWD}."
+            ) from None
         cause = f" ({error.__cause__})" if error.__cause__ and str(error.__cause__) not in text else ""
         raise SettingError(" ".join(f"{text}{cause}".split())) from None
 

@@ -11,14 +11,25 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from cl_sweeps.config.ranges import is_range
+from cl_sweeps.config.schema import declared
 from cl_sweeps.errors import SettingError
 
+EXPERIMENT = "experiment"
 MAX_JOBS = 100_000
 PATHS = ("store", "data.path", "data.labels", "encoder", "start_from")
 
 
 def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
+
+
+def with_right_prefix(override: str) -> str:
+    """Hydra wants a + before an experiment, and none before a setting that exists. Users need not know which."""
+    if override.startswith("~"):
+        return override
+    if key_of(override) == EXPERIMENT:
+        return "+" + override.lstrip("+")
+    return override.lstrip("+") if key_of(override) in declared() else override
 
 
 def quoted(text: str) -> str:

@@ -8,9 +8,9 @@ from typing import Any, cast
 
 from omegaconf import OmegaConf
 
-from cl_sweeps.config.composer import Composed, Composer
+from cl_sweeps.config.composer import NO_SWEEPERS, Composed, Composer
 from cl_sweeps.config.loaded import Loaded, hydra_errors, plain
-from cl_sweeps.config.overrides import is_study_file, key_of
+from cl_sweeps.config.overrides import EXPERIMENT, is_study_file, key_of
 from cl_sweeps.config.ranges import is_range
 from cl_sweeps.config.schema import GROUPS
 from cl_sweeps.config.study import grid_overrides, read_study
@@ -19,6 +19,11 @@ from cl_sweeps.settings import SweepOptions, flatten, validated
 
 HYDRA_SETTINGS = ("launcher.", "mode", "sweeper.params", "job.name", "help.")  # those of Hydra's that take effect
 HYDRA_RECORDS = ("overrides.", "runtime.", "job.override_dirname")  # which Hydra fills in itself
+IN_PLACE_OF = {
+    "sweep": "Choose the results folder with store=",
+    "run": "Choose the results folder with store=",
+    "searchpath": "Add your own files with --config-dir",
+}
 
 
 class Request:
@@ -44,6 +49,8 @@ class Request:
                 raise SettingError(f"{override}: {key_of(override)} holds for the whole sweep, so give it one value.")
             if not self.multirun and not is_range(composer.grammar.parse(override)):
                 raise SettingError(f"{override} lists several values. Add -m to sweep over them.")
+            if key_of(override) == EXPERIMENT:
+                self.check_swept_experiments(override)
         self.jobs = self.compose_jobs([item for item in overrides if not key_of(item).startswith("hydra")], shared)
         self.check_options()
 
@@ -53,9 +60,19 @@ class Request:
             if name.startswith((*HYDRA_SETTINGS, *HYDRA_RECORDS)) or value == usual.get(name):
                 continue
             if name.startswith("sweeper."):
-                raise SettingError("hydra/sweeper cannot be changed: a sweep is a grid. For a search, use tune=30.")
-            remedy = "Choose the results folder with store=" if name.startswith(("sweep.", "run.")) else "Leave it out"
+                raise SettingError(NO_SWEEPERS)
+            remedy = IN_PLACE_OF.get(name.partition(".")[0], "Leave it out")
             raise SettingError(f"hydra.{name} would have no effect here. {remedy}.")
+
+    def check_swept_experiments(self, override: str) -> None:
+        """Hydra's settings are read once for the command, so those in a swept file would be lost."""
+        usual = hydra_settings(self.composer.load([]))
+        for (choice,) in self.composer.expand([override]):
+            for name, value in hydra_settings(self.composer.load([choice])).items():
+                if value != usual.get(name) and not name.startswith(("mode", *HYDRA_RECORDS)):
+                    raise SettingError(
+                        f"{choice} sets hydra.{name}, which holds for the whole sweep. Give it a command of its own."
+                    )
 
     def compose_jobs(self, typed: list[str], shared: Loaded) -> list[Composed]:
         """The product of the overrides; for a study, of each of its grids with the overrides laid over it."""

@@ -143,7 +143,7 @@ class Data(Model):
 
 class Study(Model):
     grids: list[dict[str, Any]]
-    # What `make reproduce` reads
+    # What cl_sweeps.reproduce reads
     paper: str | None = None
     title: str | None = None
     source: str | None = None
@@ -185,12 +185,13 @@ class Config(Layer, Execution, SweepOptions):
     study: Study
 
 
-def fields_of(model: type[Model], prefix: str = "") -> Iterator[tuple[str, bool]]:
+def fields_of(model: type[Model], prefix: str = "") -> Iterator[tuple[str, Any, bool]]:
+    """Each dotted name, its type, and whether it is a section."""
     for name, field in model.model_fields.items():
         name = prefix + (field.alias or name)
         kinds = (field.annotation, *get_args(field.annotation))
         section = next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Model)), None)
-        yield name, section is not None
+        yield name, field.annotation, section is not None
         if section:
             yield from fields_of(section, f"{name}.")
 
@@ -198,7 +199,7 @@ def fields_of(model: type[Model], prefix: str = "") -> Iterator[tuple[str, bool]
 @cache
 def declared() -> dict[str, bool]:
     """Every dotted name, and whether it is a section that has declared names of its own."""
-    return dict(fields_of(Config))
+    return {name: is_section for name, _, is_section in fields_of(Config)}
 
 
 def undeclared_part(name: str) -> str | None:

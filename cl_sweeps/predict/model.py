@@ -22,7 +22,7 @@ from cl_sweeps.seeds import derive
 from cl_sweeps.settings import Settings
 from cl_sweeps.store.code import CODE_FOLDER
 from cl_sweeps.store.format1 import upgraded_settings
-from cl_sweeps.store.layout import Run
+from cl_sweeps.store.layout import Run, run_folder
 from cl_sweeps.training.checkpoint import save_tensors
 from cl_sweeps.training.loose_state import LooseState
 from cl_sweeps.training.method import MethodLearner
@@ -140,7 +140,7 @@ def load(
     """
     if precision not in (None, *PRECISIONS):
         raise SettingError(f"precision={precision!r} is not known. Use {' or '.join(map(repr, PRECISIONS))}.")
-    folder = Path(run["folder"] if isinstance(run, Mapping) else run).expanduser().resolve()
+    folder = run_folder(run["folder"] if isinstance(run, Mapping) else run)
     content = read(folder)
     settings, shape = settings_to_predict(content["settings"]), tuple(content["shape"])
     own_code, store = Path(config_dir or ".").expanduser().resolve(), folder.parent.parent

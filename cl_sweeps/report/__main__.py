@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from cl_sweeps.errors import command
+from cl_sweeps.manual import command_parser
 from cl_sweeps.report import write
 from cl_sweeps.report.printed import print_conclusion
 
@@ -22,7 +23,7 @@ def main(argv: list[str]) -> int:
         "Write a store's report to STORE/report. With --only, --baseline, --validation or --older it goes to a "
         "folder of its own, such as STORE/report-only-er,ider."
     )
-    parser = argparse.ArgumentParser("python -m cl_sweeps.report", description=description)
+    parser = command_parser("report", description, "reports.md")
     parser.add_argument("store", nargs="?", default="multirun", metavar="STORE", help="default: %(default)s")
     add_options(parser)
     options = vars(parser.parse_args(argv))

@@ -1,6 +1,5 @@
-"""python -m cl_sweeps.reproduce, which `make reproduce` calls. Exit statuses are those of a sweep."""
+"""python -m cl_sweeps.reproduce: run and judge the papers' studies. Exit statuses are those of a sweep."""
 
-import argparse
 import signal
 import sys
 from pathlib import Path
@@ -17,12 +16,13 @@ from cl_sweeps.config.request import Request
 from cl_sweeps.data.cache import load
 from cl_sweeps.data.readers.names import some
 from cl_sweeps.errors import SettingError, command
+from cl_sweeps.manual import command_parser
 from cl_sweeps.report.formats import Table
 from cl_sweeps.report.options import Options
 from cl_sweeps.report.records import Reader
 from cl_sweeps.report.sections import make_sections
 from cl_sweeps.report.writing import write_report
-from cl_sweeps.reproduce.studies import Study, choose, last_of_each, rules
+from cl_sweeps.reproduce.studies import Study, choose, known_names, last_of_each, rules
 from cl_sweeps.reproduce.verdicts import judge
 from cl_sweeps.sweep.console.progress import Output, duration
 from cl_sweeps.sweep.encoding import count_missing
@@ -36,7 +36,7 @@ class Reproduction:
         self.studies, self.scale, self.composer, self.console = studies, scale, Composer(), Output()
         self.data = None if data is None or scale == "quick" else Path(data).expanduser()
         if self.data is not None and not self.data.exists():
-            raise SettingError(f"DATA={data} does not exist. Give the folder that holds the data sets.")
+            raise SettingError(f"--data {data} does not exist. Give the folder that holds the data sets.")
         self.settings = quote_paths([f"store={rules().store}", *settings])
         if any(
             key_of(setting) == "tune" or is_range(self.composer.grammar.parse(setting)) for setting in self.settings
@@ -58,7 +58,7 @@ class Reproduction:
         try:
             load(make_source(job))
         except SettingError as error:
-            self.console.print(f"{study.name} is not run: {str(error).replace('data.path', 'DATA')}")
+            self.console.print(f"{study.name} is not run: {str(error).replace('data.path', '--data')}")
             return None
         return Sweep(Request(self.composer, [f"study={study.name}", *last_of_each(settings)], multirun=True))
 
@@ -87,7 +87,7 @@ class Reproduction:
 
     def run(self) -> bool:
         if not self.sweeps:
-            raise SettingError("None of the data sets can be had. Give DATA=, or use SCALE=quick, which needs none.")
+            raise SettingError("None of the data sets can be had. Give --data, or use --scale quick, which needs none.")
         self.state_cost()
         first = next(iter(self.sweeps.values()))
         if first.options.dry_run:
@@ -122,23 +122,28 @@ def default_scale(studies: list[Study]) -> str:
 
 @command
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser("python -m cl_sweeps.reproduce", description="Run and judge the papers' studies.")
-    parser.add_argument("--study", help="a study or a paper; default: all")
+    parser = command_parser(
+        "reproduce", "Run and judge the papers' studies.", "tutorials/reproduce.md", "reproduction.md"
+    )
+    parser.add_argument("--study", help=f"one or more of {', '.join(known_names())}; default: all")
     parser.add_argument("--data", help="a folder that holds the data sets; default: download them")
     parser.add_argument(
-        "--scale", choices=["", *rules().scales], help="default: full with a GPU or for STUDY=der, else quick"
+        "--scale",
+        choices=["", *rules().scales],
+        metavar="|".join(rules().scales),
+        help="default: full with a GPU or for --study der, else quick",
     )
     parser.add_argument("settings", nargs="*", help="laid over every study, as in workers=4 dry_run=true")
     arguments = parser.parse_intermixed_args(argv)  # make passes an unset variable as empty text
     try:
         studies = choose(arguments.study or None)
         scale = arguments.scale or default_scale(studies)
-        note = "" if scale == "full" else " Only SCALE=full earns a verdict."
+        note = "" if scale == "full" else " Only --scale full earns a verdict."
         if scale == "quick" and not arguments.study and (skipped := [one for one in studies if one.has_encoder]):
             studies = [study for study in studies if not study.has_encoder]
-            note += f" Left out unless STUDY names it, since it downloads a model: {some(one.name for one in skipped)}."
+            note += f" Left out unless named, since it downloads a model: {some(one.name for one in skipped)}."
         if arguments.data and scale == "quick":
-            note += " DATA is not used at this scale; SCALE=small uses it."
+            note += " --data is not used at this scale; --scale small uses it."
         print(f"Studies: {', '.join(study.name for study in studies)}. Scale: {scale}.{note}", flush=True)
         return 0 if Reproduction(studies, scale, arguments.data or None, arguments.settings).run() else 1
     except OSError as error:

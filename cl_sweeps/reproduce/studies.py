@@ -95,7 +95,11 @@ def choose(names: str | None = None) -> list[Study]:
     if names is None:
         return studies
     wanted = {name.strip().lower() for name in names.split(",")}
-    known = sorted({name for study in studies for name in (study.name, study.paper)})
-    if not wanted <= set(known):
-        raise SettingError(f"STUDY={names} does not exist. Choose from: {', '.join(known)}.")
+    if not wanted <= set(known := known_names()):
+        raise SettingError(f"--study {names} does not exist. Choose from: {', '.join(known)}.")
     return [study for study in studies if wanted & {study.name, study.paper}]
+
+
+def known_names() -> list[str]:
+    """Those of the studies, and of their papers."""
+    return sorted({name for study in choose() for name in (study.name, study.paper)})

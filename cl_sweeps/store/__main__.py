@@ -8,6 +8,7 @@ from rich.filesize import decimal
 
 from cl_sweeps.config.composer import Composer
 from cl_sweeps.errors import SettingError, command
+from cl_sweeps.manual import command_parser
 from cl_sweeps.store.adoption import Adoption, NotAdopted, awaits_adoption
 from cl_sweeps.store.frame import of_other_code
 from cl_sweeps.store.labels import labels
@@ -75,7 +76,7 @@ def prune(store: Store, adoption: Adoption, *, weights: bool, confirmed: bool) -
 
 
 def parser() -> argparse.ArgumentParser:
-    main_parser = argparse.ArgumentParser("python -m cl_sweeps.store", description="Look after a results folder.")
+    main_parser = command_parser("store", "Look after a results folder.", "store.md")
     actions = main_parser.add_subparsers(dest="action", required=True)
     listing = actions.add_parser("list", help="every run, with its state, accuracy and size")
     adopting = actions.add_parser("adopt", help="make the runs of release 0.1.0 count for today's commands")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import time
 import zipfile
 from collections.abc import Sequence
@@ -233,3 +234,15 @@ class Store:
         outlines = {tuple(outline(job.name)) for job in jobs}
         folders = sorted(self.root.glob("runs/*")) if jobs else []
         return [Run(folder) for folder in folders if tuple(outline(folder.name)) in outlines]
+
+
+def run_folder(path: str | Path) -> Path:
+    """The folder that a user means by a run: the path itself, or the run in it if it is a store with only one."""
+    store = Store(path)
+    finished = [run.folder for run in store.runs() if run.finished]
+    if len(finished) > 1:
+        raise SettingError(
+            f"{path} holds {len(finished)} finished runs. Give the folder of one, such as {finished[0]}. "
+            f"To see them all: python -m cl_sweeps.store list {shlex.quote(str(path))}"
+        )
+    return finished[0] if finished else store.root

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from cl_sweeps.encoders.card import Card, cached_weights
 from cl_sweeps.encoders.choice import choose, copy_weights, stored_weights
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import Execution, Settings, SweepOptions, as_typed, flatten, validated
-from cl_sweeps.store.layout import Run
+from cl_sweeps.store.layout import Run, run_folder
 
 METHODS = ("ncm", "ridge", "ranpac", "fecam", "slda", "er", "derpp", "icarl", "icf", "ider", "best")
 ADDONS = ("none", "icf", "ider")
@@ -62,7 +61,7 @@ class Parent:
 
     @classmethod
     def at(cls, path: str) -> "Parent":
-        run = Run(Path(path).expanduser().resolve())
+        run = Run(run_folder(path))
         if not run.finished:
             state = "is not finished. Repeat its command first" if run.has("run") else "is not a run's folder"
             raise SettingError(f"start_from={path} {state}. A finished run is a folder under <store>/runs.")

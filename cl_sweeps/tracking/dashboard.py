@@ -1,10 +1,10 @@
 """A ready W&B workspace for the runs of a project."""
 
-import argparse
 import sys
 from typing import Any
 
 from cl_sweeps.errors import SettingError
+from cl_sweeps.manual import command_parser
 from cl_sweeps.tracking.destination import chosen_settings, has_login
 
 TIMEOUT = 30  # seconds to wait for the server
@@ -93,7 +93,7 @@ def save(entity: str | None, project: str | None, name: str) -> str:
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser("python -m cl_sweeps.dashboard", description="Save a ready W&B workspace.")
+    parser = command_parser("dashboard", "Save a ready W&B workspace.", "wandb.md")
     parser.add_argument("--entity", help="default: WANDB_ENTITY, or else that of your login")
     parser.add_argument("--project", help="default: WANDB_PROJECT, or else cl_sweeps")
     parser.add_argument("--name", default="Continual learning", help="of the new view; default: %(default)s")

@@ -144,8 +144,8 @@ def test_a_missing_data_set_stops_no_other_study(reproduce, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
-        (["--study=nope"], "STUDY=nope"),
-        (["--scale=small", "--data=nowhere"], "DATA=nowhere"),
+        (["--study=nope"], "--study nope"),
+        (["--scale=small", "--data=nowhere"], "--data nowhere"),
         (["--scale=quick", "lamda=1"], "lamda"),
     ],
 )

@@ -159,3 +159,12 @@ def test_a_test_folder_without_the_new_classes_is_refused(tmp_path, first_run, t
 def test_the_same_data_is_not_learned_twice(folders, first_run):
     with pytest.raises(SettingError, match="Give new images"):
         go_on(go_on(first_run, folders / "more", "epochs=1"), folders / "more")
+
+
+def test_a_store_with_one_run_stands_for_that_run(folders, tmp_path):
+    first = train(tmp_path, folders / "first", *ON_PIXELS, "method=er", "tasks=1")
+    assert cl_sweeps.load(tmp_path).classes == first["classes"]
+    (second,) = cl_sweeps.run(f"start_from={tmp_path}", f"data.path={folders / 'second'}", f"store={tmp_path}", *QUIET)
+    assert second["name"] == go_on(first, folders / "second")["name"]
+    with pytest.raises(SettingError, match="holds 2 finished runs"):
+        cl_sweeps.load(tmp_path)

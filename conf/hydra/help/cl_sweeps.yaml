@@ -1,6 +1,19 @@
 app_name: cl_sweeps
 header: "cl_sweeps: sweeps for continual-learning research"
-footer: docs/settings.md describes every setting. --cfg job prints those that would be used.
+footer: |-
+  Other commands, each with its own --help:
+
+    python -m cl_sweeps.report      tables and figures        python -m cl_sweeps.export  a model as ONNX
+    python -m cl_sweeps.reproduce   the papers' studies       python -m cl_sweeps.store   list or prune runs
+    python -m cl_sweeps.dashboard   a W&B workspace
+
+  The manual is in ${manual:}
+
+    tutorials/new-loss.md      a new loss, tuned fairly, to a LaTeX table
+    tutorials/photographs.md   your photographs to an exported model
+    tutorials/reproduce.md     reproducing a paper, from a laptop to Slurm
+    settings.md                every setting
+    hydra.md                   experiment files and tab completion
 template: |-
   ${hydra.help.header}
 
@@ -17,6 +30,7 @@ template: |-
     device=      auto, cpu, cuda or cuda:N       workers=  parallel processes
     precision=   auto, bf16 or fp32              wandb.mode=  auto, online, offline or disabled
     dry_run=true list the jobs and their cost    force=true   train finished runs again
+    --cfg job    print each job's settings       --config-dir FOLDER   add your own YAML and Python files
 
   Choices:
 
