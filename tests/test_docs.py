@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import sys
 from importlib import import_module
 from urllib.parse import unquote, urlsplit
 
@@ -29,6 +30,27 @@ def commands(page):
     return [words for line in text.splitlines() if (words := shlex.split(line, comments=True))]
 
 
+def files(page):
+    """The text of each block with a title="FILE", by that name."""
+    titles = ((re.search(r'title="(.+)"', fence.info), fence.content) for fence in fences(page))
+    return {title[1]: text for title, text in titles if title}
+
+
+@pytest.fixture
+def saved_files(page, tmp_path, monkeypatch):
+    """The page's files, in the working folder. Other tests import modules of the same names from `examples`."""
+    modules = [file.removesuffix(".py") for file in files(page) if file.endswith(".py")]
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for module in modules:
+        monkeypatch.delitem(sys.modules, module, raising=False)
+    for file, text in files(page).items():
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / file).write_text(text, encoding="utf-8")
+    yield
+    for module in modules:
+        sys.modules.pop(module, None)
+
+
 def anchors(page):
     """As GitHub makes them from the headings."""
     found = tokens(page)
@@ -42,7 +64,7 @@ def name(page):
 
 
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=name)
-def test_the_commands_of_a_page_run_in_order(page, tiny, tmp_path, monkeypatch, capsys):
+def test_the_commands_of_a_page_run_in_order(page, saved_files, tiny, tmp_path, monkeypatch, capsys):
     """In this process, on a few of the quick benchmark's images, and with no W&B and no figures."""
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     if (recorded := ROOT / "multirun/recorded").exists():
@@ -62,6 +84,15 @@ def test_the_commands_of_a_page_run_in_order(page, tiny, tmp_path, monkeypatch, 
             status = stop.code
         errors = capsys.readouterr().err
         assert (status, "failed" in errors) == (0, False), f"{command}\n{errors}"
+
+
+@pytest.mark.parametrize("page", ["strategies.md", "backbones.md"])
+def test_the_files_of_a_page_are_those_of_the_examples(page):
+    shown = {ROOT / "examples" / file: text for file, text in files(ROOT / "docs" / page).items()}
+    shipped = [path for path in shown if path.exists()]
+    assert shipped
+    for path in shipped:
+        assert path.read_text(encoding="utf-8").endswith(shown[path]), path  # the page leaves out the docstring
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

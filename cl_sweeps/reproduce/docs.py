@@ -1,6 +1,6 @@
 """python -m cl_sweeps.reproduce.docs: write the tables of the README and docs/ from multirun/recorded/.
 
-docs/reproduction.md describes the markers.
+docs/contributing.md describes the markers.
 """
 
 import argparse
