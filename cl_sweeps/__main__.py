@@ -2,11 +2,12 @@
 
 import sys
 
-from cl_sweeps.cli import main
-from cl_sweeps.sweep.launch import process
+from cl_sweeps.sweep.launch import forks, imports, process
 
 if __name__ == "__main__":
     process.claim()
-    status = main(sys.argv[1:])
-    process.skip_destructors()
-    sys.exit(status)
+    forks.start_if_likely(sys.argv[1:])
+    with imports.quick_imports():
+        from cl_sweeps.cli import main
+
+    process.exit_quickly(main(sys.argv[1:]))

@@ -65,6 +65,7 @@ def main(argv: list[str]) -> int:
         from cl_sweeps.tuning import sweep_for
 
         sweep = sweep_for(Request(composer, arguments.overrides, multirun=arguments.multirun))
+        report.before_sweep(sweep)
         finished = sweep.run()
         report.after_sweep(sweep, multirun=sweep.multirun)
         return 0 if finished else 1

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cl_sweeps.errors import SettingError, command, python_command
 from cl_sweeps.manual import command_parser
+from cl_sweeps.sweep.launch import process
 
 PACKAGES = ("onnx", "onnxscript", "onnxruntime")
 
@@ -42,4 +43,4 @@ def main(argv: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    process.exit_quickly(main(sys.argv[1:]))

@@ -43,14 +43,24 @@ def up_to_date_page(store: "Store") -> Path:
     return folder / PAGE if is_up_to_date(folder, store) and (folder / CONCLUSION).exists() else write(store.root)
 
 
+def is_wanted(sweep: "Sweep", *, multirun: bool) -> bool:
+    asked = sweep.options.report
+    return (multirun or len(sweep.runs) > 1) if asked is None else asked
+
+
+def before_sweep(sweep: "Sweep") -> None:
+    """Matplotlib and SciPy take a third of a small report's time to import, which the sweep may have to spare."""
+    if is_wanted(sweep, multirun=sweep.multirun):
+        sweep.later_imports.append("cl_sweeps.report.writing")
+
+
 def after_sweep(sweep: "Sweep", *, multirun: bool) -> None:
     """Build the report if the `report` setting asks for it, and print its conclusion, or else how to build it."""
     if sweep.options.dry_run or not any(run.finished for run in sweep.runs):
         return
-    asked = sweep.options.report
-    if asked or (asked is None and (multirun or len(sweep.runs) > 1)):
+    if is_wanted(sweep, multirun=multirun):
         try:
-            page = write(sweep.store.root) if asked else up_to_date_page(sweep.store)
+            page = write(sweep.store.root) if sweep.options.report else up_to_date_page(sweep.store)
             print_conclusion(page.parent, {job.condition for job in sweep.jobs})
             print(f"Report: {page}")
             return

@@ -7,6 +7,7 @@ from cl_sweeps.errors import command
 from cl_sweeps.manual import command_parser
 from cl_sweeps.report import write
 from cl_sweeps.report.printed import print_conclusion
+from cl_sweeps.sweep.launch import process
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -34,4 +35,4 @@ def main(argv: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    process.exit_quickly(main(sys.argv[1:]))

@@ -6,7 +6,7 @@ from functools import cached_property
 from types import ModuleType
 
 from cl_sweeps.errors import SettingError
-from cl_sweeps.sweep.launch.process import quick_imports
+from cl_sweeps.sweep.launch.imports import import_torch
 
 REMEDY = "Install a build of PyTorch that fits the GPU and its driver (pytorch.org/get-started), or update the driver"
 
@@ -19,9 +19,7 @@ class Hardware:
 
     @cached_property
     def torch(self) -> ModuleType:
-        with quick_imports():
-            import torch
-        return torch
+        return import_torch()
 
     @cached_property
     def gpus(self) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ import errno
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
 
 from filelock import Timeout
 
@@ -19,6 +20,7 @@ from cl_sweeps.sweep.console.progress import Output, duration, watching
 from cl_sweeps.sweep.console.table import closing_table
 from cl_sweeps.sweep.hardware import Hardware
 from cl_sweeps.sweep.jobs import JobList
+from cl_sweeps.sweep.launch.imports import quick_imports
 from cl_sweeps.sweep.launch.local import Launcher
 from cl_sweeps.sweep.launch.options import LauncherOptions
 from cl_sweeps.sweep.launch.signals import stopping_on_signals
@@ -41,6 +43,7 @@ class Sweep:
         self.begun: set[str] = set()  # the jobs that this command has made ready
         self.mirrors: dict[bool, Mirror] = {}
         self.trained = 0
+        self.later_imports: list[str] = []  # modules that the caller will need once the sweep has run
         self.console = Output()
 
     def list_first_jobs(self, request: Request) -> JobList:
@@ -107,7 +110,17 @@ class Sweep:
         if not self.options.dry_run:
             self.store.root.mkdir(parents=True, exist_ok=True)
             require_locks(self.store.root)
-        self.launcher.check(jobs)
+        self.launcher.check(jobs, meanwhile=self.import_ahead)
+
+    def import_ahead(self) -> None:
+        """Import what this process needs later, while it would only wait for its workers."""
+        if self.options.dry_run:
+            return
+        with quick_imports():
+            _ = self.destination  # it imports W&B
+            for module in self.later_imports:
+                with suppress(Exception):  # whoever needs the module reports that
+                    import_module(module)
 
     def is_forced(self, job: Job) -> bool:
         """Whether it is to start again. A search comes back to a trial, which starts again only the first time."""

@@ -15,6 +15,8 @@ from contextlib import contextmanager
 
 import psutil
 
+from cl_sweeps.sweep.launch import forks
+
 log = logging.getLogger(__name__)
 
 GLANCE_SECONDS = 0.1
@@ -30,7 +32,8 @@ def spare_cpus(wait: Callable[[], object]) -> float:
 
     def spare_seconds() -> float:
         cpus = [cpu for number, cpu in enumerate(psutil.cpu_times(percpu=True)) if not allowed or number in allowed]
-        return time.process_time() + sum(cpu.idle + getattr(cpu, "iowait", 0) for cpu in cpus)
+        own = time.process_time() + forks.busy_seconds()
+        return own + sum(cpu.idle + getattr(cpu, "iowait", 0) for cpu in cpus)
 
     started, before = time.monotonic(), spare_seconds()
     wait()

@@ -13,7 +13,7 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from cl_sweeps.errors import SettingError
 from cl_sweeps.settings import SweepOptions
 from cl_sweeps.store.job import Job
-from cl_sweeps.sweep.launch import process
+from cl_sweeps.sweep.launch import forks, process
 from cl_sweeps.sweep.launch.cores import free_cores
 from cl_sweeps.sweep.launch.options import LauncherOptions
 from cl_sweeps.sweep.launch.worker import Worker
@@ -85,11 +85,16 @@ class Launcher:
             raise SettingError(f"hydra.launcher.n_jobs={n_jobs} would have no effect. Set only workers=, to 1 or more.")
         return n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)  # to joblib, -2 is all cores but one
 
-    def check(self, jobs: list[Job]) -> None:
-        """Start the workers, and have them build the jobs: they must import torch anyway. Call it before the rest."""
+    def check(self, jobs: list[Job], meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Start the workers, and have them build the jobs: they must import torch anyway. Call it before the rest.
+
+        `meanwhile` is called if there is time for it, which is while a server imports for the workers.
+        """
         count = min(self.workers, len(jobs))
         # A pool of one would be this process, and a crash would then end the command.
         self.pool_size = 1 if self.workers == 1 else max(count, self.pool_size, 2)
+        if forks.choose(wanted=self.pool_size > 1):
+            meanwhile()
         kinds = by_kind({job.condition: job for job in jobs}.values())
         self.build(self.worker.check, [kinds[i::count] for i in range(count)])
 

@@ -1,19 +1,18 @@
 """Process-wide tuning. It is for the command's own processes only, never for a program that imports the package."""
 
+import atexit
 import ctypes
 import gc
-import logging
+import io
+import multiprocessing.util
 import os
 import platform
 import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from importlib import import_module
-from importlib.util import find_spec, module_from_spec
-from typing import Any
+from contextlib import suppress
+from typing import NoReturn
 
 import psutil
 
@@ -33,12 +32,28 @@ def claim() -> None:
         libc.mallopt(M_TRIM_THRESHOLD, 2**30)
 
 
-def skip_destructors() -> None:
-    """End the process once Python has shut down. Unloading torch's libraries takes up to a second, and 115 MB."""
+def is_claimed() -> bool:
+    return _claimed
+
+
+def exit_quickly(status: int) -> NoReturn:
+    """End a command. Collecting the libraries' objects and unloading torch's would take over a second, and 115 MB."""
+    release_files()
+    gc.freeze()
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.fflush(None)
         libc.on_exit(libc["_exit"], None)  # the last to be registered runs first, and is given the status
+    sys.exit(status)
+
+
+def release_files() -> None:
+    """Save what a user's code has written to files that it has left open."""
+    gc.collect()
+    for file in gc.get_objects():
+        if type(file) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with suppress(OSError, ValueError):  # it is closed
+                file.flush()
 
 
 def serve(parent: int) -> None:
@@ -53,67 +68,13 @@ def serve(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the sweep gets Ctrl-C too, and stops its workers
     threading.Thread(target=exit_with_parent, daemon=True).start()
+    if _claimed:  # by the server that it was forked from
+        multiprocessing.util.Finalize(None, shut_down, exitpriority=0)
     claim()
 
 
-@contextmanager
-def quick_imports() -> Iterator[None]:
-    """Importing torch makes millions of objects that never die. Not collecting them saves a quarter of the time."""
-    if not _claimed:
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
-@contextmanager
-def triton_only_for_gpus() -> Iterator[None]:
-    """torch imports Triton wherever it is installed. That takes 70 MB, for nothing if the machine has no GPU."""
-    import torch
-
-    if not _claimed or "triton" in sys.modules or torch.cuda.device_count():
-        yield
-        return
-    logging.getLogger("torch.utils.flop_counter").setLevel(logging.ERROR)  # it would say that Triton is missing
-    sys.modules["triton"] = None  # type: ignore[assignment]
-    try:
-        yield
-    finally:
-        del sys.modules["triton"]
-
-
-@contextmanager
-def torchmetrics_on_first_use() -> Iterator[None]:
-    """Lightning needs two classes of torchmetrics, whose whole takes a fifth of start-up with SciPy and torchvision.
-
-    Inside, the package has only those. Its `__init__` runs when anything else of it is first asked for.
-    """
-    if not _claimed or "torchmetrics" in sys.modules:
-        yield
-        return
-    spec = find_spec("torchmetrics")
-    assert spec is not None and spec.loader is not None
-    loader = spec.loader
-    package = sys.modules["torchmetrics"] = module_from_spec(spec)
-    names = vars(package)
-
-    def complete(name: str) -> Any:
-        del names["__getattr__"]
-        names["__path__"] = spec.submodule_search_locations
-        loader.exec_module(package)
-        return getattr(package, name)
-
-    names["__version__"] = import_module("torchmetrics.__about__").__version__
-    names["_logger"] = logging.getLogger("torchmetrics")
-    import_module("torchmetrics.utilities")  # first, since it and `metric` import each other
-    names["Metric"] = import_module("torchmetrics.metric").Metric
-    names["MetricCollection"] = import_module("torchmetrics.collections").MetricCollection
-    try:
-        yield
-    finally:
-        del names["__path__"]  # importing a submodule asks for it, and so completes the package
-        names["__getattr__"] = complete
+def shut_down() -> None:
+    """A forked worker ends without Python's shutdown, on which W&B and a user's open files rely."""
+    if sys.version_info < (3, 13):
+        atexit._run_exitfuncs()
+    release_files()

@@ -22,7 +22,7 @@ from cl_sweeps.store.job import Job
 from cl_sweeps.store.labels import headline
 from cl_sweeps.store.layout import Run, Store
 from cl_sweeps.store.sources import LIBRARIES
-from cl_sweeps.sweep.launch import process
+from cl_sweeps.sweep.launch import imports
 from cl_sweeps.sweep.launch.cores import Competition, watching_cores
 from cl_sweeps.sweep.launch.signals import raise_if_stopped
 from cl_sweeps.tracking.tracker import Mirror, Tracker
@@ -38,7 +38,7 @@ imported_code = CodeReader()
 def import_training() -> None:
     imported_code.read_core()
     logging.getLogger("hydra.utils").setLevel(logging.CRITICAL)  # it logs each import error that it also raises
-    with process.quick_imports(), process.triton_only_for_gpus(), process.torchmetrics_on_first_use():
+    with imports.quick_imports(), imports.triton_only_for_gpus(), imports.torchmetrics_on_first_use():
         import cl_sweeps.sweep.work  # noqa: F401
 
 

@@ -9,7 +9,7 @@ from cl_sweeps.sweep.launch import process, worker
 
 process.claim()
 worker.import_training()
-assert not {"scipy", "torchvision", "torchmetrics.functional"} & sys.modules.keys()
+assert not {"matplotlib", "scipy", "torchvision", "torchmetrics.functional"} & sys.modules.keys()
 
 import torch
 from lightning.pytorch.core.module import Metric
@@ -17,6 +17,7 @@ from torchmetrics.classification import BinaryAccuracy
 from torchmetrics import MeanMetric
 
 assert issubclass(MeanMetric, Metric)
+assert MeanMetric().plot(torch.tensor(1.0))[0].axes
 print(BinaryAccuracy()(torch.tensor([1, 0]), torch.tensor([1, 1])).item())
 """
 
