@@ -73,11 +73,14 @@ class Bench:
         """The workload's overrides, under the user's."""
         workload = workload.plus("wandb.mode=disabled", "report=false", *self.overrides)
         if workload.train:
-            path = self.folder / f"{workload.source}-{hash((workload.train, workload.test)):x}.npz"
-            if not path.exists():
-                write_images(path, workload, self.data.get(workload.source))
-            workload = workload.plus(f"data.path={path}")
+            workload = workload.plus(f"data.path={self.images(workload)}")
         return quote_paths(list(workload.overrides))
+
+    def images(self, workload: Workload) -> Path:
+        path = self.folder / f"{workload.source}-{hash((workload.train, workload.test)):x}.npz"
+        if not path.exists():
+            write_images(path, workload, self.data.get(workload.source))
+        return path
 
     def jobs(self, workload: Workload, *final: str) -> list[Job]:
         expanded = self.composer.expand([*self.arguments(workload), *final])

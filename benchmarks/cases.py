@@ -4,7 +4,7 @@ from collections.abc import Callable
 from fnmatch import filter as matching
 from functools import partial
 
-from benchmarks import comparisons, limits, pretrained
+from benchmarks import comparisons, interfaces, limits, pretrained
 from benchmarks.bench import Bench
 from benchmarks.comparisons import quick_sweep, resnet_sweep, single_run, small_sweep, sweep, with_avalanche
 from benchmarks.figures import Report
@@ -16,18 +16,26 @@ SWEEP_TARGETS = {"icf": 2.4, "er": 2.1, "derpp": 2.1, "ider": 3.2}
 STEP_TARGETS = {"icf": 2.1, "ider": 2.8}
 ICF_STUDY = ("benchmark=cifar10_icf", "seed=42,123,456")
 
+INTERFACES: dict[str, Case] = {
+    "readme": interfaces.readme_sweep,
+    "tune": interfaces.tuning,
+    "python": interfaces.from_python,
+    "model": interfaces.trained_model,
+    "features": interfaces.cached_features,
+}
+
 DEFAULTS = {
     "cpu": [
+        *(f"{kind}-{method}" for kind in ("quick", "small") for method in ("er", "derpp", "ider")),
+        *INTERFACES,
         "help",
         "sweep-*",
         *(f"{kind}-{method}" for kind in ("step", "single", "fp32") for method in ("icf", "ider")),
-        *(f"{kind}-{method}" for kind in ("quick", "small") for method in ("er", "derpp", "ider")),
         "buffer-derpp",
         "buffer-ider",
         "tasks-icf",
         "tasks-ider",
         "short-er",
-        "tune",
         "memory",
     ],
     "cuda": ["gpu-step-*", "gpu-single-er", "gpu-single-ider", "gpu-sweep-*"],
@@ -62,7 +70,7 @@ def gpu_cases(method: str) -> dict[str, Case]:
 CASES: dict[str, Case] = {
     "help": limits.help_time,
     "memory": limits.peak_memory,
-    "tune": limits.tuning,
+    **INTERFACES,
     **{f"{kind}-{method}": case for method in SWEEP_TARGETS for kind, case in cpu_cases(method).items()},
     **{f"{kind}-{method}": case for method in comparisons.GPU_BATCHES for kind, case in gpu_cases(method).items()},
     "encoder-first": pretrained.first_run,

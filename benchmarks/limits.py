@@ -62,25 +62,6 @@ def short_tasks(bench: Bench, method: str) -> Report:
     )
 
 
-def tuning(bench: Bench) -> Report:
-    """Whole commands: a search, the same again once it has finished, and one that stops no trial."""
-    workload = Workload(("method=derpp", "tune=30", "seed=0,1", f"epochs={max(1, round(bench.size))}"))
-    with tempfile.TemporaryDirectory(dir=bench.folder) as folder:
-
-        def seconds(store: str, *more: str) -> float:
-            return run_python("-m", "cl_sweeps", *bench.arguments(workload), *more, f"store={folder}/{store}").seconds
-
-        first, again, whole_trials = seconds("a"), seconds("a"), seconds("b", "tuning.stopping=false")
-    return Report(
-        " ".join(workload.overrides),
-        [
-            Figure("whole command", first, " s"),
-            Figure("against no stopping", whole_trials / first, "x"),
-            Figure("repeated", again, " s", at_most=3),
-        ],
-    )
-
-
 def peak_memory(bench: Bench) -> Report:
     """IDER holds the most. The data set has CIFAR-10's size, and evaluation's batches are full."""
     overrides = (*protocol("ider"), "epochs=1", f"scale.keep_per_class={2 * ONE_BATCH}", "device=cpu")

@@ -2,16 +2,17 @@
 
 import json
 import sys
+from importlib import import_module
 
 import numpy as np
 import pytest
 from commands import make_job
 
-from benchmarks import pretrained, steps
+from benchmarks import interfaces, pretrained, steps
 from benchmarks.__main__ import main
 from benchmarks.baseline import Outcome
 from benchmarks.bench import Bench, Timing
-from benchmarks.cases import CASES, DEFAULTS, select
+from benchmarks.cases import CASES, DEFAULTS, INTERFACES, select
 from benchmarks.figures import Figure
 from benchmarks.process import CommandFailed, Usage, run_python
 from benchmarks.workloads import shortened, write_images
@@ -31,6 +32,30 @@ def test_a_case_times_the_same_runs_on_both_sides(tiny, tmp_path, capsys, monkey
     assert (whole["value"], whole["at_least"]) == (plain["command_s"] / product["command_s"], 3)
     assert work["value"] == plain["without_start_up_s"] / product["without_start_up_s"]
     assert "synthetic" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("case", INTERFACES)
+def test_the_commands_of_each_interface_succeed(tiny, tmp_path, monkeypatch, case):
+    """They run in this process, which saves their start-up."""
+    commands = []
+
+    def run_here(flag, program, *arguments):
+        commands.append(program)
+        if flag == "-m":
+            homes = {"cl_sweeps": "cl_sweeps.cli", "cl_sweeps.report": "cl_sweeps.report.__main__"}
+            assert import_module(homes.get(program, program)).main(list(arguments)) == 0
+        else:
+            monkeypatch.setattr(sys, "argv", [flag, *arguments])
+            exec(program, {})
+        return Usage(6, 1)
+
+    monkeypatch.setenv("CL_SWEEPS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(interfaces, "run_python", run_here)
+    monkeypatch.setattr(interfaces, "importing_torch", lambda: 2)
+    smaller = {"readme": [*tiny, "seed=0", "lambda=1"], "tune": [*tiny, "tune=2", "seed=0"], "python": tiny}
+    report = CASES[case](Bench(tmp_path, {}, 0.01, [*smaller.get(case, ["device=cpu", "threads=1"]), "workers=1"]))
+    assert [figure.value for figure in report.figures if "importing torch" in figure.name] == [3] * len(commands)
+    assert list(tmp_path.glob("*/runs/*/result.json"))
 
 
 @pytest.mark.parametrize(("words", "named"), [(["swep"], "no case 'swep'"), (["--size", "0"], "--size")])
