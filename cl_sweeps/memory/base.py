@@ -48,6 +48,7 @@ class Memory:
 
     @property
     def items(self) -> np.ndarray:
+        """The data set indices of the stored images."""
         return self.indices[self.filled]
 
     # What a policy overrides

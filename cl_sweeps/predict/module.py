@@ -126,4 +126,5 @@ class Model(nn.Module):
         return torch.from_numpy(self.logits(images)).softmax(dim=1).numpy()
 
     def predict(self, images: Pictures) -> list[str]:
+        """The name of each image's class. It takes what `logits` takes."""
         return [self.classes[output] for output in self.logits(images).argmax(axis=1)]

@@ -32,7 +32,10 @@ def evaluation_batch_size(network: Network, shape: tuple[int, ...], device: torc
 
 
 class Learner(LightningModule):
-    """Built on the CPU without images. `MethodLearner` adds the strategies, and places it on its device."""
+    """The run as a strategy sees it: its `network`, `task`, `memory` and `settings`.
+
+    It is built on the CPU without images. `MethodLearner` adds the strategies, and places it on its device.
+    """
 
     bank: ImageBank
     lr: Tensor  # the current rate of `optimizer`
@@ -106,7 +109,7 @@ class Learner(LightningModule):
 
     @property
     def labels(self) -> Tensor:
-        """Of every image in the data set, on the device."""
+        """The class of every image in the data set, on the device."""
         return self.bank.labels
 
     @property

@@ -66,6 +66,8 @@ def autocast(device: torch.device, *, mixed: bool, enabled: bool = True) -> Abst
 
 
 class Step:
+    """One step's named batches, and their passes through networks. Each pass is computed once, whoever asks."""
+
     def __init__(
         self,
         network: Network,

@@ -23,6 +23,8 @@ class HeldOutSet:
 
 @dataclass(frozen=True)
 class Task:
+    """One stage of training. `past`, `current`, `seen` and `future` are slices of the network's outputs."""
+
     number: int  # from 1
     current: slice  # output columns of the classes that are new in this task; there may be none
     train: np.ndarray  # data set indices, of new classes or of earlier ones
