@@ -79,7 +79,7 @@ def test_the_commands_of_a_page_run_in_order(page, saved_files, tiny, tmp_path, 
         if module in SWEEPING:  # first, so that what the page types wins
             arguments = [*cheap, "workers=1", *arguments]
         try:
-            status = import_module(f"{module}.__main__").main(arguments)
+            status = import_module("cl_sweeps.cli" if module == "cl_sweeps" else f"{module}.__main__").main(arguments)
         except SystemExit as stop:  # argparse's --help
             status = stop.code
         errors = capsys.readouterr().err
