@@ -1,39 +1,18 @@
-"""The manual's commands run, and its links lead somewhere."""
+"""The manual's commands run, and its links lead somewhere. test_tutorials.py runs the README and the tutorials."""
 
 import re
 import shlex
 import shutil
 import sys
-from importlib import import_module
-from urllib.parse import unquote, urlsplit
 
 import pytest
 from commands import ROOT
-from markdown_it import MarkdownIt
+from pages import COMMANDS, FIRST_PAGES, broken_links, commands, fences, files, run_module
 
 from cl_sweeps.report.figures import Figures
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 SWEEPING = ("cl_sweeps", "cl_sweeps.reproduce")
-
-
-def tokens(page):
-    return MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
-
-
-def fences(page):
-    return [token for token in tokens(page) if token.type == "fence"]
-
-
-def commands(page):
-    text = "".join(fence.content for fence in fences(page) if fence.info == "sh").replace("\\\n", "")
-    return [words for line in text.splitlines() if (words := shlex.split(line, comments=True))]
-
-
-def files(page):
-    """The text of each block with a title="FILE", by that name."""
-    titles = ((re.search(r'title="(.+)"', fence.info), fence.content) for fence in fences(page))
-    return {title[1]: text for title, text in titles if title}
 
 
 @pytest.fixture
@@ -51,19 +30,11 @@ def saved_files(page, tmp_path, monkeypatch):
         sys.modules.pop(module, None)
 
 
-def anchors(page):
-    """As GitHub makes them from the headings."""
-    found = tokens(page)
-    headings = (found[i + 1].children for i, token in enumerate(found) if token.type == "heading_open")
-    titles = ("".join(part.content for part in parts) for parts in headings)
-    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
-
-
 def name(page):
     return page.name
 
 
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=name)
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page not in FIRST_PAGES], ids=name)
 def test_the_commands_of_a_page_run_in_order(page, saved_files, tiny, tmp_path, monkeypatch, capsys):
     """In this process, on a few of the quick benchmark's images, and with no W&B and no figures."""
     (tmp_path / "examples").symlink_to(ROOT / "examples")
@@ -74,14 +45,13 @@ def test_the_commands_of_a_page_run_in_order(page, saved_files, tiny, tmp_path, 
     cheap = [setting for setting in tiny if setting.startswith(("data.path=", "device=", "threads=", "wandb."))]
     for words in commands(page):
         command = shlex.join(words)
+        if words[:2] == ["mkdir", "-p"]:  # for the page's files, which are saved already
+            continue
         assert command.startswith("python -m cl_sweeps"), f"{command} belongs in a `console` block"
         module, *arguments = words[2:]
         if module in SWEEPING:  # first, so that what the page types wins
             arguments = [*cheap, "workers=1", *arguments]
-        try:
-            status = import_module("cl_sweeps.cli" if module == "cl_sweeps" else f"{module}.__main__").main(arguments)
-        except SystemExit as stop:  # argparse's --help
-            status = stop.code
+        status = run_module(module, arguments)
         errors = capsys.readouterr().err
         assert (status, "failed" in errors) == (0, False), f"{command}\n{errors}"
 
@@ -98,16 +68,9 @@ def test_the_files_of_a_page_are_those_of_the_examples(page):
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_no_command_hides_in_another_kind_of_block(page):
     for fence in fences(page):
-        assert fence.info in ("sh", "console") or not re.search(r"^\W*python -m ", fence.content, re.MULTILINE)
+        assert fence.info in COMMANDS or not re.search(r"^\W*python -m ", fence.content, re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_relative_links_and_anchors_resolve(page):
-    parts = (part for token in tokens(page) for part in token.children or [])
-    broken = []
-    for address in filter(None, (part.attrGet("href") or part.attrGet("src") for part in parts)):
-        link = urlsplit(unquote(address))
-        target = page.parent / link.path if link.path else page
-        if not link.scheme and not (target.exists() and (not link.fragment or link.fragment in anchors(target))):
-            broken.append(address)
-    assert not broken
+    assert not broken_links(page)

@@ -1,7 +1,9 @@
 """python -m cl_sweeps.reproduce: run and judge the papers' studies. Exit statuses are those of a sweep."""
 
+import argparse
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from rich import box
@@ -23,7 +25,7 @@ from cl_sweeps.report.records import Reader
 from cl_sweeps.report.sections import make_sections
 from cl_sweeps.report.writing import write_report
 from cl_sweeps.reproduce.studies import Study, choose, known_names, last_of_each, rules
-from cl_sweeps.reproduce.verdicts import judge
+from cl_sweeps.reproduce.verdicts import NOT_RUN, judge
 from cl_sweeps.sweep.console.progress import Output, duration
 from cl_sweeps.sweep.encoding import count_missing
 from cl_sweeps.sweep.hardware import Hardware
@@ -65,7 +67,7 @@ class Reproduction:
     def state_cost(self) -> None:
         """From a few timed steps of each kind of run. Studies can share runs, which are counted once."""
         counted: set[str] = set()
-        total = 0.0
+        total, all_timed = 0.0, True
         for name, sweep in self.sweeps.items():
             sweep.launcher.leave_busy_cores()  # as the runs will. Threads that fight for a core would time far too slow
             todo = [
@@ -80,10 +82,12 @@ class Reproduction:
                 seconds = sweep.launcher.estimate(todo)
                 total += (wall := sum(seconds.values()) / min(sweep.launcher.workers, len(todo)))
                 cost = f", about {duration(wall)}" if len(seconds) == len(todo) else ", with no estimate for some"
+                all_timed &= len(seconds) == len(todo)
                 if any(job.encoder for job in todo):
                     cost += f", apart from closed-form fits and from encoding {count_missing(todo):,} images"
             self.console.print(f"{name}: {len(sweep.jobs)} runs, {len(todo)} to train{cost}.")
-        self.console.print(f"Estimated time: {duration(total)}. If it is stopped, the same command resumes it.")
+        estimate = duration(total) if all_timed else "not known"  # as for a cluster's GPUs
+        self.console.print(f"Estimated time: {estimate}. If it is stopped, the same command resumes it.")
 
     def run(self) -> bool:
         if not self.sweeps:
@@ -105,12 +109,21 @@ class Reproduction:
         return finished
 
     def show(self, table: Table) -> None:
+        """Rows that were not run are counted in one line. The report's table has them."""
+        rows = [row for row in table.rows if row["verdict"] != NOT_RUN]
+        absent = f"Not run: {len(table.rows) - len(rows)} of its {len(table.rows)} conditions."
+        self.console.print(f"\n{table.title}")
+        if rows:
+            self.show_rows(replace(table, rows=rows))
+        if len(rows) < len(table.rows):
+            self.console.print(absent)
+
+    def show_rows(self, table: Table) -> None:
         grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False)
         for name, numeric in table.columns.items():
             grid.add_column(name, justify="right" if numeric else "left", overflow="fold")
         for line in table.lines()[1:]:
             grid.add_row(*map(Text, line))
-        self.console.print(f"\n{table.title}")
         self.console.print(grid, soft_wrap=False)
         self.console.print(table.caption)
 
@@ -120,8 +133,7 @@ def default_scale(studies: list[Study]) -> str:
     return "full" if cheap or Hardware(None).resolve("auto") != "cpu" else "quick"
 
 
-@command
-def main(argv: list[str]) -> int:
+def parser() -> argparse.ArgumentParser:
     parser = command_parser(
         "reproduce", "Run and judge the papers' studies.", "tutorials/reproduce.md", "reproduction.md"
     )
@@ -134,7 +146,12 @@ def main(argv: list[str]) -> int:
         help="default: full with a GPU or for --study der, else quick",
     )
     parser.add_argument("settings", nargs="*", help="laid over every study, as in workers=4 dry_run=true")
-    arguments = parser.parse_intermixed_args(argv)  # make passes an unset variable as empty text
+    return parser
+
+
+@command
+def main(argv: list[str]) -> int:
+    arguments = parser().parse_intermixed_args(argv)  # make passes an unset variable as empty text
     try:
         studies = choose(arguments.study or None)
         scale = arguments.scale or default_scale(studies)

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 import yaml
+from commands import cli
 from hydra.core.hydra_config import HydraConfig
 
 from cl_sweeps.cli import main, parser
@@ -22,6 +23,7 @@ def project(tmp_path, monkeypatch):
         "experiment/long.yaml": "# @package _global_\ndefaults: [slow, _self_]\nepochs: 9\n",
         "experiment/paper/one.yaml": "lr: 0.02\n",
         "experiment/grid.yaml": "hydra: {mode: MULTIRUN, sweeper: {params: {seed: '1,2'}}}\n",
+        "hydra/launcher/ours.yaml": "defaults: [slurm, _self_]\npartition: long\n",
         "method/mine.yaml": "method: {lr: 0.2}\n",
     }
     for name, text in files.items():
@@ -78,10 +80,11 @@ def test_these_are_refused(capsys, typed, reason):
 
 
 def test_hydras_listings(capsys):
-    assert main(["hydra/launcher=slurm", "store=there", "--cfg", "hydra", "--resolve"]) == 0
-    assert yaml.safe_load(capsys.readouterr().out)["sweep"]["dir"] == "there"
-    assert main(["-cd", "my", "experiment=slow", "--info", "defaults"]) == 0
-    assert "experiment/slow" in capsys.readouterr().out
+    assert main(["-cd", "my", "hydra/launcher=ours", "store=there", "--cfg", "hydra", "--resolve"]) == 0
+    shown = yaml.safe_load(capsys.readouterr().out)
+    assert (shown["sweep"]["dir"], shown["launcher"]["partition"]) == ("there", "long")
+    # In a process of its own, since Hydra takes over logging to print this.
+    assert "experiment/slow" in cli("-cd", "my", "experiment=slow", "--info", "defaults").stdout
 
 
 @pytest.mark.parametrize(

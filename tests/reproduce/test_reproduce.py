@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from commands import ROOT, composer, reference, results
 from records import make_result, save, sections_of, seeds_of
+from slurm_site import open_site
 
 from cl_sweeps.config.presets import make_settings
 from cl_sweeps.config.request import Request
@@ -138,6 +139,7 @@ def test_a_missing_data_set_stops_no_other_study(reproduce, tmp_path):
     )
     assert (status, len(results(tmp_path / "store"))) == (0, 1)
     assert "ider_gcil is not run" in printed
+    assert "Not run: 16 of its 16 conditions." in printed
     assert (tmp_path / "store/report/published/ider_gcil.md").read_text().count("not run") == 16
 
 
@@ -219,3 +221,10 @@ def test_a_marker_with_no_end_loses_no_text(tmp_path):
 
 def test_the_docs_are_in_step_with_the_records():
     assert not list(docs.Docs(ROOT).stale()), "run `make docs`"
+
+
+def test_runs_that_cannot_be_timed_are_not_said_to_take_no_time(tiny, tmp_path, monkeypatch, capsys):
+    open_site(tmp_path, [], monkeypatch)
+    settings = [tiny[0], "seed=1", "hydra/launcher=slurm", "dry_run=true", f"store={tmp_path / 'store'}"]
+    assert main(["--study=ider_tinyimagenet", "--scale=quick", *settings]) == 0
+    assert "Estimated time: not known." in capsys.readouterr().out
