@@ -48,7 +48,7 @@ def start() -> bool:
 def stop() -> None:
     """Left alone, it would outlive the command by the time of its imports, and hold the command's output open."""
     if server := server_id():
-        os.kill(server, signal.SIGKILL)
+        os.kill(server, signal.SIGTERM)
         with suppress(FileNotFoundError):  # its socket may be gone
             forkserver._forkserver._stop()  # type: ignore[attr-defined]
 
