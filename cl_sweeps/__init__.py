@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from cl_sweeps.training.step import Step
     from cl_sweeps.training.strategy import Strategy, Term
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "Learner",
     "Memory",

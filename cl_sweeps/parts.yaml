@@ -20,10 +20,13 @@ strategy:
   cosine_head: {path: strategies.readouts.cosine_head.UseCosineHead, revision: 1}
   nearest_mean: {path: strategies.readouts.nearest_mean.NearestMean, revision: 1}
   weight_average: {path: strategies.readouts.weight_average.WeightAverage, revision: 1}
+  adopted_average: {path: strategies.regularisation.adopted_average.AdoptedAverage, revision: 1}
   cutmix: {path: strategies.regularisation.cutmix.CutMix, revision: 1}
   ewc: {path: strategies.regularisation.ewc.OnlineEwc, revision: 1}
   logit_adjustment: {path: strategies.regularisation.logit_adjustment.LogitAdjustment, revision: 1}
   si: {path: strategies.regularisation.si.SynapticIntelligence, revision: 1}
+  turns: {path: strategies.regularisation.turns.Turns, revision: 1}
+  turned_distillation: {path: strategies.regularisation.turns.TurnedDistillation, revision: 1}
   agem: {path: strategies.replay.agem.AveragedGem, revision: 1}
   cdd: {path: strategies.replay.cdd.CentroidDistances, revision: 1}
   semantic_memories: {path: strategies.replay.clser.SemanticMemories, revision: 1}

@@ -18,7 +18,8 @@ COMMAND = [sys.executable, "-m", "cl_sweeps"]
 CLOSED_FORM = ["fecam", "ncm", "ranpac", "ridge", "slda"]  # they need an encoder, with which `best` is one of them
 METHODS = sorted(path.stem for path in (CONF / "method").glob("*.yaml") if path.stem not in CLOSED_FORM)  # on pixels
 ADDONS = sorted(path.stem for path in (CONF / "addon").glob("*.yaml") if path.stem != "none")
-RECIPES = [f"method={method}" for method in METHODS] + [f"method=er addon={addon}" for addon in ADDONS]
+LONG_BEST = "method=best strategies.turns.min_epochs=0 strategies.turns.min_steps=0"  # as in long training
+RECIPES = [*(f"method={method}" for method in METHODS), *(f"method=er addon={addon}" for addon in ADDONS), LONG_BEST]
 
 
 def reference(name):

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from commands import ROOT
+from commands import LONG_BEST, ROOT
 from finished_runs import trained
 from helpers import own
 from PIL import ExifTags, Image
@@ -84,7 +84,7 @@ def check_export(folder, images):
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == model.classes
 
 
-@pytest.mark.parametrize("recipe", ["method=best", "method=icarl", "method=clser", "method=ider readout=second_pass"])
+@pytest.mark.parametrize("recipe", [LONG_BEST, "method=icarl", "method=clser", "method=ider readout=second_pass"])
 def test_each_kind_of_readout_on_pixels(tiny, recipe, tmp_path):
     _, images, _ = trained(tmp_path, *tiny, *recipe.split(), "tasks=2", "precision=bf16")
     check_export(tmp_path, images)

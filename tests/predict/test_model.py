@@ -45,7 +45,7 @@ def test_the_example_goes_on_any_method_and_its_model_loads(tiny, examples, meth
     check_nothing_twice(run.weights, run.continuation)
 
 
-@pytest.mark.parametrize(("method", "networks"), [("ider", 1), ("best", 2), ("clser", 2)])
+@pytest.mark.parametrize(("method", "networks"), [("ider", 1), ("best", 1), ("clser", 2)])
 def test_a_finished_run_keeps_only_the_networks_that_it_needs(tiny, method, networks, tmp_path):
     run, _, _ = trained(tmp_path, *tiny, f"method={method}", "tasks=2")
     files = [torch.load(path, weights_only=True) for path in (run.weights, run.continuation) if path.exists()]

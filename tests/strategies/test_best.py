@@ -9,11 +9,23 @@ from torch.nn import functional as F
 from cl_sweeps.errors import SettingError
 from cl_sweeps.strategies.readouts.cosine_head import CosineHead
 from cl_sweeps.strategies.readouts.weight_average import floats
+from cl_sweeps.training.evaluation import evaluate
 from cl_sweeps.training.update import Update
+
+# The parts of the recipe in releases up to 0.4.0. Stored models have them.
+WITHOUT_TURNS = [
+    "method=best",
+    "readout=average_mean",
+    "~strategies.turns",
+    "strategies.average._target_=weight_average",
+    "strategies.distill._target_=lwf",
+    "+strategies.distill.seen_only=false",
+    "+strategies.distill.warm_up=false",
+]
 
 
 def test_the_adjusted_loss_is_its_equation(tiny):
-    learner = learner_inside(3, *tiny, "method=best", "precision=fp32", "strategies.adjust.strength=1.5")
+    learner = learner_inside(3, *tiny, *WITHOUT_TURNS, "precision=fp32", "strategies.adjust.strength=1.5")
     plans = []
     learner.strategies[0].plan = plans.append
     step = planned_step(learner)
@@ -59,10 +71,35 @@ def test_the_average_weights_each_step_geometrically(tiny):
 
 
 def test_the_average_does_not_touch_training(tiny):
-    short, long = (train(*tiny, "method=best", f"strategies.average.horizon={horizon}") for horizon in (0, 2))
+    short, long = (train(*tiny, *WITHOUT_TURNS, f"strategies.average.horizon={horizon}") for horizon in (0, 2))
     assert same_state(short.learner.network, long.learner.network)
     assert np.allclose(short.final["test"].logits["average"], short.final["test"].logits["linear"])
     assert not np.allclose(long.final["test"].logits["average"], long.final["test"].logits["linear"])
+
+
+def test_a_task_ends_on_its_own_average_which_the_teacher_copies(tiny):
+    learner = learner_inside(2, *tiny, "method=best")
+    learner.begin_task()
+    average, step = learner.strategy["average"], planned_step(learner)
+    average.rate = 0.5
+    with torch.no_grad():
+        for value in (1.0, 4.0):
+            for tensor in floats(learner.network):
+                tensor.fill_(value)
+            average.after_step(step)
+    learner.end_task()
+    for network in (learner.network, learner.teacher()):
+        assert all(torch.allclose(tensor, torch.tensor(3.0)) for tensor in floats(network))
+
+
+def test_the_adopted_average_differs_from_the_network_only_inside_a_task(tiny):
+    settings = [*tiny, "method=best", "tasks=2", "strategies.average.horizon=1"]
+    logits = train(*settings).final["test"].logits
+    assert np.array_equal(logits["average"], logits["linear"])
+    learner = learner_inside(2, *settings)
+    learner.prepare_readouts()
+    logits = evaluate(learner, learner.readouts(), learner.task.held_out("test")).logits
+    assert not np.allclose(logits["average"], logits["linear"])
 
 
 def test_the_nearest_mean_is_over_the_memorys_unit_features(tiny):
@@ -75,7 +112,13 @@ def test_the_nearest_mean_is_over_the_memorys_unit_features(tiny):
     torch.testing.assert_close(scores, -torch.cdist(tested, stored).square(), atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize(("setting", "named"), [("buffer=0", "buffer"), ("strategies.distill.warm_up=true", "warm_up")])
-def test_what_it_cannot_do_is_refused(tiny, setting, named):
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [
+        ([*WITHOUT_TURNS, "buffer=0"], "buffer"),
+        ([*WITHOUT_TURNS[:-1], "+strategies.distill.warm_up=true"], "warm_up"),
+    ],
+)
+def test_what_it_cannot_do_is_refused(tiny, settings, named):
     with pytest.raises(SettingError, match=named):
-        make_learner(*tiny, "method=best", setting)
+        make_learner(*tiny, *settings)

@@ -9,14 +9,16 @@ from cl_sweeps import Memory, SettingError
 from cl_sweeps.strategies.shared.class_means import class_means
 
 
-@pytest.mark.parametrize("recipe", ["method=icarl", "method=best", "method=scr", "method=er readout=nearest_mean"])
+@pytest.mark.parametrize(
+    "recipe", ["method=icarl", "method=best readout=average_mean", "method=scr", "method=er readout=nearest_mean"]
+)
 def test_a_buffer_without_room_for_every_class_is_refused(tiny, recipe):
     with pytest.raises(SettingError, match="buffer=9 cannot hold one for each of 10 classes"):
         make_learner(*tiny, *recipe.split(), "buffer=9")
 
 
 @pytest.mark.parametrize(
-    ("recipe", "left"), [("method=er", {"linear"}), ("method=best readout=average", {"linear", "average"})]
+    ("recipe", "left"), [("method=er", {"linear"}), ("method=best", {"linear", "turns", "average"})]
 )
 def test_a_secondary_readout_without_room_is_not_scored(tiny, recipe, left):
     assert set(train(*tiny, *recipe.split(), "buffer=9", "tasks=2").progress.scores["test"][-1]) == left

@@ -33,7 +33,7 @@ def test_on_features_it_runs_or_says_why_not(on_features, recipe):
         loop = train(*settings)
         scores = loop.progress.scores["test"][-1][loop.learner.settings.readout]
         assert sum(scores["test_counts"]) == 50
-        assert loop.progress.steps or recipe == "method=best"
+        assert loop.progress.steps or recipe.startswith("method=best")
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

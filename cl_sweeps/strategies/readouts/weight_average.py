@@ -14,7 +14,7 @@ from cl_sweeps.strategies.readouts.nearest_mean import ClassMeanReadout
 from cl_sweeps.training.evaluation import Readout
 from cl_sweeps.training.learner import Learner
 from cl_sweeps.training.needs import Needs
-from cl_sweeps.training.step import Step
+from cl_sweeps.training.step import Output, Step
 
 
 def floats(network: Network) -> list[Tensor]:
@@ -53,11 +53,18 @@ class WeightAverage(ClassMeanReadout):
 
     def prepare_readouts(self, learner: Learner) -> None:
         self.restore_derived()
-        self.update_means(learner, self.average)
+        self.update_means(learner, self.averaged(learner.network))
+
+    def averaged(self, live: Network) -> Network:
+        """The network that holds the average."""
+        return self.average
 
     def readouts(self) -> dict[str, Readout]:
-        readouts: dict[str, Readout] = {"average": lambda step: step.forward(network=self.average).logits}
+        readouts: dict[str, Readout] = {"average": lambda step: self.forward_average(step).logits}
         return readouts | ({"average_mean": self.nearest_mean} if self.has_means else {})
 
+    def forward_average(self, step: Step) -> Output:
+        return step.forward(network=self.averaged(step.network))
+
     def nearest_mean(self, step: Step) -> Tensor:
-        return self.mean_scores(step.forward(network=self.average).features, self.scale)
+        return self.mean_scores(self.forward_average(step).features, self.scale)
