@@ -20,6 +20,10 @@ class TrialRecord(Fields):
     diverged: bool
     runs: list[str]  # its folders under trials/, one for each of the search's seeds
 
+    def accuracy_after(self, task: int) -> float | None:
+        """None if it was stopped before that task."""
+        return self.accuracies[task - 1] if len(self.accuracies) >= task else None
+
 
 class SearchRecord(Fields):
     name: str

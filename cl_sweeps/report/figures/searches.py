@@ -48,10 +48,6 @@ def fate(search: SearchRecord, trial: TrialRecord) -> str:
     return FINISHED if len(trial.accuracies) >= search.tasks else STOPPED
 
 
-def score_after(trial: TrialRecord, task: int) -> float | None:
-    return trial.accuracies[task - 1] if len(trial.accuracies) >= task else None
-
-
 def kinds_of(search: SearchRecord, index: int) -> list[str]:
     marks = {PRESET: 0, WINNER: search.winner}
     return [fate(search, search.trials[index]), *(kind for kind, marked in marks.items() if marked == index)]
@@ -65,18 +61,18 @@ def legend_of(searches: Sequence[SearchRecord], colour: str) -> list[tuple[str, 
 
 def draw_trials(axes: Axes, search: SearchRecord, places: dict[int, float], task: int, colour: str) -> None:
     """`places` has the x of the trials to draw, by their index. Those with no score after `task` stand at the foot."""
-    scores = {index: score_after(search.trials[index], task) for index in places}
+    scores = {index: search.trials[index].accuracy_after(task) for index in places}
     for kind, pen in trial_pens(colour).items():
         own = [index for index in places if kind in kinds_of(search, index)]
         if scored := [(places[index], score) for index in own if (score := scores[index]) is not None]:
             axes.plot(*zip(*scored, strict=True), label=kind, **pen.style)
         if unscored := [places[index] for index in own if scores[index] is None]:
             axes.plot(unscored, [FOOT] * len(unscored), label=kind, transform=axes.get_xaxis_transform(), **pen.style)
-    if (level := score_after(search.trials[0], task)) is not None:
+    if (level := search.trials[0].accuracy_after(task)) is not None:
         axes.axhline(level, linewidth=0.6, zorder=1, **REFERENCE.style)
 
     # All the trials set the limits, so that the panels of one task agree. The foot lies below a rule.
-    every = [score for trial in search.trials if (score := score_after(trial, task)) is not None] or [0, 100]
+    every = [score for trial in search.trials if (score := trial.accuracy_after(task)) is not None] or [0, 100]
     low, high = min(every), max(every)
     span = max(high - low, 1)
     has_foot = any(score is None for score in scores.values())
@@ -184,7 +180,7 @@ def progress(subject: Subject, searches: dict[Condition, SearchRecord], names: l
     for axes, (winner, search) in zip(canvas.panels, searches.items(), strict=True):
         colour = subject.method_pens[winner.method].colour
         numbers = range(len(search.trials))
-        finals = [score_after(trial, search.tasks) for trial in search.trials]
+        finals = [trial.accuracy_after(search.tasks) for trial in search.trials]
         best = np.fmax.accumulate(np.array(finals, dtype=float))
         axes.plot(numbers, best, color=colour, drawstyle="steps-post", label="best so far")
         draw_trials(axes, search, {index: index for index in numbers}, search.tasks, colour)

@@ -9,7 +9,7 @@ from cl_sweeps.report.formats import Cell, Link, Numbers, Row, Table, number
 from cl_sweeps.report.tables.source import Source, link, listed, missing_seeds
 from cl_sweeps.store.labels import assignment, show
 from cl_sweeps.store.result import VALIDATION
-from cl_sweeps.store.searches import Dimension, SearchRecord, TrialRecord
+from cl_sweeps.store.searches import Dimension, SearchRecord
 
 ON_TEST = "test (exploratory)"
 
@@ -17,10 +17,6 @@ ON_TEST = "test (exploratory)"
 def searches(source: Source) -> dict[Condition, SearchRecord]:
     """By their winners, those that had something to tune."""
     return {one: one.search for one in source.section.conditions if one.search and one.tuned}
-
-
-def accuracy_after(trial: TrialRecord, task: int) -> Numbers | None:
-    return number(trial.accuracies[task - 1]) if len(trial.accuracies) >= task else None
 
 
 def range_of(dimension: Dimension) -> str:
@@ -42,8 +38,8 @@ def winners(source: Source) -> Table:
                 "ended early": f"{search.budget} were allowed, but the space had no more"
                 if is_exhausted(search)
                 else "",
-                "winner's validation": accuracy_after(winner, search.tasks),
-                "preset's validation": accuracy_after(search.trials[0], search.tasks),
+                "winner's validation": number(winner.accuracy_after(search.tasks)),
+                "preset's validation": number(search.trials[0].accuracy_after(search.tasks)),
                 "ranges": "; ".join(assignment(name, range_of(one)) for name, one in search.space.items()),
                 "search seeds": listed(search.seeds),
                 "validation images": validation_images(search),
@@ -79,7 +75,7 @@ def trials(source: Source) -> Table:
             "condition": link(condition),
             "trial": place,
             **{name: value_cell(trial.values[name]) if name in trial.values else None for name in names},
-            **{f"after task {task}": accuracy_after(trial, task) for task in tasks},
+            **{f"after task {task}": number(trial.accuracy_after(task)) for task in tasks},
             "steps": trial.steps,
             "outcome": outcome(search, place),
         }
