@@ -19,6 +19,7 @@ from cl_sweeps.settings import Settings, Source, Stream, validated
 from cl_sweeps.store.code import CodeReader
 from cl_sweeps.store.job import DataSummary, Job, pretrained_digest
 from cl_sweeps.store.labels import labels, method_name
+from cl_sweeps.store.layout import Store
 from cl_sweeps.store.parent import Parent
 from cl_sweeps.store.searches import SearchRecord
 from cl_sweeps.sweep.hardware import Hardware
@@ -61,6 +62,11 @@ class JobList:
     def make_job(self, job: Composed) -> Job:
         device = self.hardware.resolve(job.config.device)
         parent = None if job.config.start_from is None else Parent.at(job.config.start_from)
+        if parent is not None and Store(str(job.config.start_from)).root == Store(job.config.store).root:
+            raise SettingError(
+                "start_from names the store that the new run would join, so this command could not be repeated. "
+                f"Give another store=, or start_from={parent.run.folder}"
+            )
         folder = None if parent is None else str(parent.run.folder)
         if parent is None:
             settings, idle = make_settings(job, self.precision(device) if job.config.precision == "auto" else "fp32")

@@ -164,7 +164,19 @@ def test_the_same_data_is_not_learned_twice(folders, first_run):
 def test_a_store_with_one_run_stands_for_that_run(folders, tmp_path):
     first = train(tmp_path, folders / "first", *ON_PIXELS, "method=er", "tasks=1")
     assert cl_sweeps.load(tmp_path).classes == first["classes"]
-    (second,) = cl_sweeps.run(f"start_from={tmp_path}", f"data.path={folders / 'second'}", f"store={tmp_path}", *QUIET)
+    settings = [f"start_from={tmp_path}", f"data.path={folders / 'second'}", *QUIET]
+    with pytest.raises(SettingError, match="could not be repeated"):
+        cl_sweeps.run(*settings, f"store={tmp_path}")
+    (second,) = cl_sweeps.run(*settings, f"store={tmp_path / 'other'}")
     assert second["name"] == go_on(first, folders / "second")["name"]
     with pytest.raises(SettingError, match="holds 2 finished runs"):
         cl_sweeps.load(tmp_path)
+
+
+def test_a_few_more_images_leave_bests_other_classes_alone(tmp_path):
+    known = write(tmp_path / "known", CLASSES, train=range(80), test=range(40))
+    first = train(tmp_path / "store", known, "tasks=1", "method=best", "backbone=convnet", "precision=fp32")
+    few = write(tmp_path / "few", ["bag"], train=range(80, 84), test=range(1))
+    before = accuracy(first, known)
+    assert before > 0.85
+    assert accuracy(go_on(first, few, "epochs=1"), known) > before - 0.03

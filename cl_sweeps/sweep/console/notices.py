@@ -40,7 +40,7 @@ def on_runs(listed: JobList, todo: list[Job], store: Store, *, force: bool) -> I
             f"Resuming on another device or thread count: {moved} of these runs. "
             "Their rounding will differ from an unbroken run's."
         )
-    repeats = f" ({listed.repeats} more would repeat these)" if listed.repeats else ""
+    repeats = f" ({listed.repeats} duplicates left out)" if listed.repeats else ""
     where = ", ".join(sorted({f"{job.execution.device} in {job.settings.precision}" for job in todo}))
     counts = f"Runs: {len(listed.jobs)}{repeats}. Done: {len(listed.jobs) - len(todo)}. To train: {len(todo)}"
     yield f"{counts}, on {where}." if todo else f"{counts}."
