@@ -24,7 +24,7 @@ def floats(network: Network) -> list[Tensor]:
 class WeightAverage(ClassMeanReadout):
     needs = Needs(class_mean_readouts=("average_mean",))
     transient = ("rate", "pairs")
-    derived = ("average",)
+    derived: tuple[str, ...] = ("average",)
     mass: Tensor  # the summed weight of the steps in `total`
 
     def __init__(self, horizon: NonNegative, scale: Positive) -> None:

@@ -98,8 +98,8 @@ class Turns(Strategy):
     def extend_network(self, learner: Learner) -> None:
         network, turns = learner.network, len(quarter_turns(*learner.shape[:2]))
         sizes = network.features, network.classes * (turns - 1)
-        is_cosine = isinstance(network.head, CosineHead)
-        network.turned_head = CosineHead(*sizes, network.head.scale) if is_cosine else nn.Linear(*sizes)
+        head = network.head
+        network.turned_head = CosineHead(*sizes, head.scale) if isinstance(head, CosineHead) else nn.Linear(*sizes)
 
     def begin_task(self, learner: Learner) -> None:
         if learner.task.number == 1:
