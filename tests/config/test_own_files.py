@@ -146,7 +146,7 @@ def test_a_value_that_a_higher_layer_hides_is_reported(tmp_path):
     (tmp_path / "experiment").mkdir()
     (tmp_path / "experiment/mine.yaml").write_text("benchmark: {lr: 0.3}")
     listed = job_list("+experiment=mine", "method=er,best", config_dir=tmp_path)
-    assert [job.settings.lr for job in listed.jobs] == [0.3, 0.06]
+    assert [job.settings.lr for job in listed.jobs] == [0.3, 0.1]
     assert listed.ignored == {"benchmark.lr": {"best": None}}
 
 

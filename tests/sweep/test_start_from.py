@@ -140,7 +140,7 @@ def test_what_cannot_be_continued_is_refused(tmp_path, folders, first_run):
     with pytest.raises(SettingError, match="method=finetune cannot be continued"):
         go_on(other, folders / "second")
     with pytest.raises(SettingError, match="not a run's folder"):
-        make_job(f"start_from={tmp_path}", f"data.path={folders / 'second'}")
+        make_job(f"start_from={folders / 'first'}", f"data.path={folders / 'second'}")
     with pytest.raises(SettingError, match=r"needs data\.path"):
         make_job(f"start_from={first_run['folder']}")
     shutil.copytree(folders / "more/train/bag", tmp_path / "respelt/Bag")
