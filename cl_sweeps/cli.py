@@ -67,7 +67,7 @@ def main(argv: list[str]) -> int:
         sweep = sweep_for(Request(composer, arguments.overrides, multirun=arguments.multirun))
         report.before_sweep(sweep)
         finished = sweep.run()
-        report.after_sweep(sweep, multirun=sweep.multirun)
+        report.after_sweep(sweep)
         return 0 if finished else 1
     except KeyboardInterrupt:
         return INTERRUPTED

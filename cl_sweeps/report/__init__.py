@@ -43,22 +43,22 @@ def up_to_date_page(store: "Store") -> Path:
     return folder / PAGE if is_up_to_date(folder, store) and (folder / CONCLUSION).exists() else write(store.root)
 
 
-def is_wanted(sweep: "Sweep", *, multirun: bool) -> bool:
+def is_wanted(sweep: "Sweep") -> bool:
     asked = sweep.options.report
-    return (multirun or len(sweep.runs) > 1) if asked is None else asked
+    return (sweep.multirun or len(sweep.runs) > 1) if asked is None else asked
 
 
 def before_sweep(sweep: "Sweep") -> None:
     """Matplotlib and SciPy take a third of a small report's time to import, which the sweep may have to spare."""
-    if is_wanted(sweep, multirun=sweep.multirun):
+    if is_wanted(sweep):
         sweep.later_imports.append("cl_sweeps.report.writing")
 
 
-def after_sweep(sweep: "Sweep", *, multirun: bool) -> None:
+def after_sweep(sweep: "Sweep") -> None:
     """Build the report if the `report` setting asks for it, and print its conclusion, or else how to build it."""
     if sweep.options.dry_run or not any(run.finished for run in sweep.runs):
         return
-    if is_wanted(sweep, multirun=multirun):
+    if is_wanted(sweep):
         try:
             page = write(sweep.store.root) if sweep.options.report else up_to_date_page(sweep.store)
             print_conclusion(page.parent, {job.condition for job in sweep.jobs})

@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 LARGEST_SHARE = 0.6
-NUMBERS = (
-    6  # per mix: the box's top, left, bottom and right; the other image's weight inside it; its share of the whole
-)
+# Per mix: the box's top, left, bottom and right; the other image's weight inside it; its share of the whole.
+NUMBERS = 6
 
 
 def draw_mixes(count: int, height: int, width: int, probability: float, rng: np.random.Generator) -> np.ndarray:
